@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.22)
+project(weft VERSION 0.1.0 LANGUAGES C)
+
+option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
+option(WEFT_SANITIZE "Build with ASan and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers $<$<BOOL:${WEFT_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE)
+if(WEFT_SANITIZE)
+    add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS cl/*.cl)
+add_custom_command(
+    OUTPUT embedded_cl.c
+    COMMAND ${CMAKE_COMMAND} "-DINPUTS=${kernel_sources}" -DOUTPUT=embedded_cl.c
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS ${kernel_sources} cmake/embed.cmake
+    VERBATIM)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS fusion/*.c host/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/host/cli/")
+
+# Compiled once: the shared library exports the API, and the command and unit tests link the objects.
+add_library(weft_objects OBJECT ${library_sources} embedded_cl.c)
+target_include_directories(weft_objects PUBLIC include host .)
+target_compile_definitions(weft_objects PRIVATE WEFT_VERSION_STRING="${PROJECT_VERSION}")
+target_link_libraries(weft_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_library(weft SHARED)
+add_library(weft::weft ALIAS weft)
+target_link_libraries(weft PRIVATE weft_objects)
+target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -1,0 +1,98 @@
+/* The whole of fusion as the runtime sees it: tensors in, buffers and steps out. Makes no OpenCL call. */
+#ifndef WF_COMPILE_H
+#define WF_COMPILE_H
+
+#include "fusion/kernel.h"
+#include "fusion/target.h"
+#include "graph/tensor.h"
+
+typedef enum wf_buffer_role {
+    WF_BUFFER_LEAF,    /* the values of `leaf`, which each run binds anew */
+    WF_BUFFER_STORAGE, /* a constant, in `storage`; the plan must retain it */
+    WF_BUFFER_TABLE,   /* a constant of the compiler's own: the bytes at `table`, or zeros if that is NULL */
+    WF_BUFFER_STATUS,  /* one i32, zeroed before a run; a device kernel sets it on an index out of range */
+    WF_BUFFER_OUTPUT,  /* row-major; steps may also read it. Buffer i is output i, and is unused if that is empty */
+    WF_BUFFER_SCRATCH  /* lives from the first step that binds it to the last; several steps may each write a part */
+} wf_buffer_role;
+
+typedef struct wf_buffer {
+    wf_buffer_role role;
+    size_t bytes;
+    weft_tensor *leaf; /* one of the caller's own tensors */
+    wf_storage *storage;
+    const void *table;
+} wf_buffer;
+
+typedef enum wf_step_kind {
+    WF_STEP_DEVICE, /* an OpenCL kernel, whose arguments are the bindings' buffers, in order */
+    WF_STEP_HOST,   /* a kernel for the CPU fallback */
+    WF_STEP_GEMM    /* for CLBlast; the bindings are row-major A [batch,m,k], B [batch,k,n] and C [batch,m,n] */
+} wf_step_kind;
+
+typedef struct wf_launch {
+    const char *name;     /* of the kernel function; unique to its source */
+    wf_key key;           /* of the source */
+    const char *source;   /* the function alone: see wf_program_source */
+    uint64_t needs;       /* which parts of the prelude it uses */
+    size_t global, local; /* the range has one dimension */
+} wf_launch;
+
+typedef struct wf_step {
+    wf_step_kind kind;
+    const wf_binding *bindings;
+    int binding_count;
+    const char *description; /* what fused, on one line */
+    const char *reason;      /* why a host step is not on the device */
+    wf_launch launch;
+    const wf_kernel *kernel; /* of a host step */
+    struct {
+        int64_t batch, m, n, k;
+    } gemm;
+} wf_step;
+
+typedef struct wf_compiled {
+    WF_LIST(wf_buffer) buffers;
+    WF_LIST(wf_step) steps; /* in the order that they must run */
+    int op_count;           /* of the graph before simplifying, leaves aside */
+} wf_compiled;
+
+/* The sizes that a series of plans has seen, so that those which change become kernel arguments. The zero value is
+ * empty; free its arena when done. One compilation at a time. */
+typedef struct wf_history {
+    wf_arena arena;
+    wf_map records;
+    bool shapes_vary; /* set by a program from its second set of input shapes on */
+} wf_history;
+
+/* Computes constant tensors on the host. Equal keys stand for equal values, so results may be cached. The storages
+ * must outlive the compilation. */
+typedef weft_status wf_evaluator(void *user, int count, weft_tensor *const *tensors, const wf_key *keys,
+                                 wf_storage **results);
+
+typedef struct wf_compile_request {
+    const wf_target *target;
+    wf_history *history; /* NULL without a device */
+    weft_tensor *const *outputs;
+    int output_count;
+    wf_origin constants;    /* tensors up to this origin are folded, and bound as WF_BUFFER_STORAGE */
+    bool use_traced_values; /* nodes that hold a value read during the trace count as leaves */
+    wf_evaluator *evaluate; /* NULL when compiling for the evaluator itself, whose tensors are already simplified */
+    void *user;
+} wf_compile_request;
+
+/* The result lives in `arena`. Hold the context's lock. */
+weft_status wf_compile(wf_arena *arena, const wf_compile_request *request, wf_compiled *compiled);
+
+/* For reusing a plan: equal for graphs that compile alike once their leaves, listed in a fixed order, are rebound. */
+typedef struct wf_fingerprint {
+    wf_key key;
+    WF_LIST(weft_tensor *) leaves;
+} wf_fingerprint;
+
+/* Uses the request's outputs, `constants` and `use_traced_values`. Hold the context's lock. */
+weft_status wf_fingerprint_graph(wf_arena *arena, const wf_compile_request *request, wf_fingerprint *fingerprint);
+
+/* One OpenCL C program that defines the launches' kernels, which must be distinct. Call inside wf_arena_try. */
+const char *wf_program_source(wf_arena *arena, const wf_launch *const *launches, int count);
+
+#endif

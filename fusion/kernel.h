@@ -1,0 +1,49 @@
+/* One fused group as a loop nest over scalar IR: what the OpenCL emitter and the CPU fallback both run. */
+#ifndef WF_KERNEL_H
+#define WF_KERNEL_H
+
+#include "fusion/ir.h"
+
+/* A loop. Extents are at least 2, but for a contraction's axes. */
+typedef struct wf_loop {
+    int variable;
+    int64_t extent;
+    bool reduced;
+    bool varies; /* has had another extent in an earlier plan, so code should not depend on it */
+} wf_loop;
+
+typedef struct wf_binding {
+    int buffer;       /* in the plan */
+    weft_dtype dtype; /* as stored: never a half or bool, which are u16 and u8 here */
+    bool written;     /* no kernel reads an element that it writes */
+} wf_binding;
+
+/* A kernel whose only reduction is the sum of left * right. Every loop is in exactly one mask of variables:
+ * `right` does not depend on the rows, `left` does not depend on the columns, and the depth is reduced. */
+typedef struct wf_contraction {
+    wf_ref sum; /* the WF_IR_REDUCE; 0 if the kernel is no contraction */
+    wf_ref left, right;
+    uint64_t batch, rows, columns, depth;
+
+    /* With a panel width, `columns` is one variable, and `right` a load from panels that depends not on it but on two
+     * variables that are no loops. A panel is [depth, flattened in loop order][panel_width], and a batch's panels
+     * follow each other. Position c of panel p holds column p * panel_width + c, or 0 past the last one, except that
+     * a last, partial vector of `vector_width` columns starts early enough to be whole. That width is 1 on the host. */
+    int panel_width, vector_width;
+    int panel_variable, position_variable;
+} wf_contraction;
+
+/* For each point of the loops that are not reduced: finish the reductions pass by pass, and do the stores. A store
+ * whose index depends on the reduced loops is done for each of their points. The pool holds only what stores need.
+ * A kernel placed on the host has a contraction only if it has panels. */
+typedef struct wf_kernel {
+    wf_ir ir;
+    WF_LIST(wf_loop) loops; /* outermost first in memory, reduced or not; the last is the best to vectorise */
+    WF_LIST(wf_binding) bindings;
+    WF_LIST(wf_ref) stores;
+    wf_contraction contraction;
+    int passes;        /* the greatest `pass` of a reduction */
+    bool checks_index; /* holds a WF_IR_POSITION */
+} wf_kernel;
+
+#endif

@@ -1,0 +1,26 @@
+/* What compiling needs to know about the executors. */
+#ifndef WF_TARGET_H
+#define WF_TARGET_H
+
+#include "weft/context.h"
+
+typedef struct wf_target {
+    bool unfused;
+    int host_threads;
+    /* The width of the panels that the CPU fallback's contraction takes for so many columns of a compute dtype. */
+    int (*host_panel_width)(weft_dtype dtype, int64_t columns);
+
+    /* The rest describes the OpenCL device. Without one, everything is placed on the host. */
+    bool has_device;
+    weft_schedule schedule; /* never automatic */
+    bool library_gemm;      /* f32 and f64 contractions become WF_STEP_GEMM */
+    bool fp64;
+    int compute_units;
+    int vector_bytes; /* of the widest float register */
+    int max_work_group;
+    int max_arguments; /* pointers */
+    int64_t local_bytes;
+    int64_t max_buffer_bytes;
+} wf_target;
+
+#endif

@@ -1,0 +1,40 @@
+/* 128-bit content keys, and a table from them to integers or pointers. Keys are wide enough to stand for the content.
+ */
+#ifndef WF_MAP_H
+#define WF_MAP_H
+
+#include "base/arena.h"
+
+typedef struct wf_key {
+    uint64_t low, high;
+} wf_key;
+
+/* The key of `bytes` at `data`, which must hold no uninitialised padding. */
+wf_key wf_key_of(const void *data, size_t bytes);
+/* The key of what `key` stands for, followed by more bytes. */
+wf_key wf_key_add(wf_key key, const void *data, size_t bytes);
+
+static inline wf_key wf_key_add_integer(wf_key key, int64_t value) {
+    return wf_key_add(key, &value, sizeof value);
+}
+static inline bool wf_key_equal(wf_key a, wf_key b) {
+    return a.low == b.low && a.high == b.high;
+}
+
+typedef union wf_map_value {
+    int64_t integer;
+    void *pointer;
+} wf_map_value;
+
+/* The zero value is empty. It lives in an arena, and only grows. */
+typedef struct wf_map {
+    struct wf_map_entry *entries;
+    size_t count, capacity;
+} wf_map;
+
+/* Both results are valid until the next insertion. */
+wf_map_value *wf_map_find(const wf_map *map, wf_key key);
+/* The key's value, which is zero if the key is new. */
+wf_map_value *wf_map_insert(wf_arena *arena, wf_map *map, wf_key key);
+
+#endif

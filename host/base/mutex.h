@@ -1,0 +1,26 @@
+/* A lock that its holder may take again. */
+#ifndef WF_MUTEX_H
+#define WF_MUTEX_H
+
+#include <pthread.h>
+
+typedef pthread_mutex_t wf_mutex;
+
+static inline void wf_mutex_init(wf_mutex *mutex) {
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+static inline void wf_mutex_destroy(wf_mutex *mutex) {
+    pthread_mutex_destroy(mutex);
+}
+static inline void wf_lock(wf_mutex *mutex) {
+    pthread_mutex_lock(mutex);
+}
+static inline void wf_unlock(wf_mutex *mutex) {
+    pthread_mutex_unlock(mutex);
+}
+
+#endif

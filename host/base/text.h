@@ -1,0 +1,23 @@
+/* Text that grows in an arena. */
+#ifndef WF_TEXT_H
+#define WF_TEXT_H
+
+#include "base/arena.h"
+
+/* Start as (wf_text){.arena = arena}. */
+typedef struct wf_text {
+    wf_arena *arena;
+    char *chars;
+    size_t length, capacity;
+} wf_text;
+
+void wf_text_append(wf_text *text, const char *chars, size_t length);
+/* printf-style. Floating-point conversions follow the application's locale, so source and files use none. */
+void wf_text_add(wf_text *text, const char *format, ...) WF_PRINTF(2);
+const char *wf_format(wf_arena *arena, const char *format, ...) WF_PRINTF(2);
+
+static inline const char *wf_text_string(const wf_text *text) {
+    return text->chars ? text->chars : "";
+}
+
+#endif

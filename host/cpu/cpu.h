@@ -1,0 +1,26 @@
+/* The CPU fallback: runs any kernel on host memory, vectorised and threaded. */
+#ifndef WF_CPU_H
+#define WF_CPU_H
+
+#include "fusion/kernel.h"
+
+typedef struct wf_cpu wf_cpu;               /* the threads; shared by concurrent runs */
+typedef struct wf_cpu_kernel wf_cpu_kernel; /* immutable */
+
+/* 0 threads is one per core. None starts before it is needed. */
+weft_status wf_cpu_create(int threads, wf_cpu **cpu);
+void wf_cpu_destroy(wf_cpu *cpu);
+int wf_cpu_threads(const wf_cpu *cpu);
+
+/* For wf_target. */
+int wf_cpu_panel_width(weft_dtype dtype, int64_t columns);
+
+/* Call inside wf_arena_try. The result lives in the arena, and does not refer to `kernel`. */
+const wf_cpu_kernel *wf_cpu_prepare(wf_arena *arena, const wf_cpu *cpu, const wf_kernel *kernel);
+size_t wf_cpu_scratch_bytes(const wf_cpu_kernel *kernel);
+
+/* `buffers` has the memory of each binding; `scratch` comes from wf_allocate_aligned. Allocates nothing.
+ * Returns false if an index was out of range. */
+bool wf_cpu_run(wf_cpu *cpu, const wf_cpu_kernel *kernel, void *const *buffers, void *scratch);
+
+#endif

@@ -1,0 +1,31 @@
+#include "base/error.h"
+#include "base/memory.h"
+#include "graph/shape.h"
+
+weft_status weft_array_reserve(weft_array *array, weft_dtype dtype, weft_dims shape) {
+    if (!array)
+        return wf_fail(WEFT_INVALID, "array_reserve: the array is NULL");
+    WF_TRY(wf_check_type("array_reserve", dtype, shape));
+    size_t bytes = wf_type_bytes(dtype, shape);
+    if (array->data && !array->owned && array->bytes < bytes)
+        return wf_fail(WEFT_INVALID, "%s needs %zu bytes, but the array has room for %zu",
+                       wf_type_text(dtype, shape).chars, bytes, array->bytes);
+    if (!array->data || array->bytes < bytes) {
+        void *data = wf_allocate_aligned(bytes);
+        if (!data)
+            return WEFT_OUT_OF_MEMORY;
+        weft_array_free(array);
+        *array = (weft_array){.data = data, .bytes = bytes, .owned = true};
+    }
+    array->dtype = dtype;
+    array->shape = shape;
+    return WEFT_OK;
+}
+
+void weft_array_free(weft_array *array) {
+    if (!array)
+        return;
+    if (array->owned)
+        wf_free_aligned(array->data);
+    *array = (weft_array){0};
+}

@@ -1,0 +1,28 @@
+/* The values of a leaf or of an evaluated tensor. Where they live is the runtime's business. */
+#ifndef WF_STORAGE_H
+#define WF_STORAGE_H
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The first member of the runtime's own record. */
+typedef struct wf_storage {
+    atomic_size_t references;
+    void (*destroy)(struct wf_storage *storage);
+    uint64_t identity; /* never given to other contents: caches of folded constants are keyed by it */
+    size_t bytes;
+    void *host; /* NULL while the values are on the device alone */
+} wf_storage;
+
+static inline wf_storage *wf_storage_retain(wf_storage *storage) {
+    atomic_fetch_add(&storage->references, 1);
+    return storage;
+}
+
+static inline void wf_storage_release(wf_storage *storage) {
+    if (storage && atomic_fetch_sub(&storage->references, 1) == 1)
+        storage->destroy(storage);
+}
+
+#endif

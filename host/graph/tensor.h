@@ -1,0 +1,155 @@
+/* A tensor is a node of the lazy graph: a primitive and the tensors that it reads. */
+#ifndef WF_TENSOR_H
+#define WF_TENSOR_H
+
+#include "base/error.h"
+#include "base/mutex.h"
+#include "graph/scalar.h"
+#include "graph/shape.h"
+#include "graph/storage.h"
+#include "weft/tensor.h"
+
+/* Operands of an elementwise primitive, and of a gather but for its axis, already have the result's shape.
+ * Only a literal is ever empty. Reductions and contractions are on compute dtypes. */
+typedef enum wf_primitive {
+    WF_ERROR,
+    WF_LEAF,    /* row-major values in `storage` */
+    WF_LITERAL, /* `literal` throughout */
+    WF_IOTA,    /* i64, rank 1 */
+
+    WF_SCALAR, /* `scalar` */
+    WF_SELECT,
+    WF_CAST,
+    WF_BITCAST,
+
+    WF_RESHAPE,
+    WF_PERMUTE, /* `list` is the order */
+    WF_EXPAND,  /* keeps the rank */
+    WF_SLICE,   /* input coordinate = `offset` + `step` * coordinate along `axis` */
+    WF_PAD,     /* the same, with step 1, and `literal` outside the input */
+    WF_WINDOW,  /* input coordinate = `step` * coordinate + `dilation` * last coordinate */
+    WF_STRIDED, /* a rank-1 input read at `offset` + the coordinates times `list` */
+
+    WF_CONCAT,   /* along `axis` */
+    WF_GATHER,   /* input 0 at the coordinates along `axis` that input 1 holds */
+    WF_REDUCE,   /* by `scalar` over `axes` */
+    WF_CONTRACT, /* over `axes`; see wf_contraction_form for what simplifying makes of it */
+    WF_COPY,     /* the input, stored row-major; only simplifying makes it */
+    WF_PRIMITIVE_COUNT
+} wf_primitive;
+
+/* All that a node is, but for its inputs. Zero wherever unused, and without padding, so its bytes can be hashed. */
+typedef struct wf_op {
+    wf_primitive primitive;
+    weft_dtype dtype;
+    wf_scalar scalar;
+    int axis;
+    int form;
+    int rank;
+    int64_t extents[WEFT_MAX_RANK];
+    uint64_t axes;
+    wf_literal literal;
+    int64_t offset, step, dilation;
+    int64_t list[WEFT_MAX_RANK];
+} wf_op;
+
+/* How fixed a tensor's values are. A node has the greatest origin among its inputs. */
+typedef enum wf_origin {
+    WF_FROM_CONSTANTS,
+    WF_FROM_DATA,      /* immutable, so a program folds it, while a lazy plan is reused for other data */
+    WF_FROM_EXPANSION, /* fixed, but so much larger than its sources that it is better computed than kept */
+    WF_FROM_WRAPPED,
+    WF_FROM_INPUT /* of a program that is being traced */
+} wf_origin;
+
+struct weft_tensor {
+    atomic_size_t references;
+    weft_context *context;
+    wf_origin origin;
+    int64_t source_elements; /* of the largest leaf below */
+    weft_status status;
+    char *text; /* an error's message, or the label */
+    weft_tensor *next_dead;
+
+    /* Evaluation changes `op` (but not its dtype and shape), `storage` and the inputs, under the context's lock. */
+    wf_op op;
+    wf_storage *storage; /* of a leaf; on another node, a value that was read during a trace */
+    size_t input_count;
+    weft_tensor *inputs[];
+};
+
+/* What the graph needs of a context: the first member of the runtime's struct weft_context. */
+typedef struct wf_context_base {
+    atomic_size_t references; /* one for the application, and one for each tensor */
+    void (*destroy)(weft_context *context);
+    wf_mutex lock;
+    struct wf_tensor_stack {
+        weft_tensor **at;
+        size_t count, capacity;
+    } unscoped;
+} wf_context_base;
+
+static inline wf_context_base *wf_base(weft_context *context) {
+    return (wf_context_base *)context;
+}
+
+void wf_context_retain(weft_context *context);
+void wf_context_drop(weft_context *context);
+/* Releases the tensors that were made outside any scope. */
+void wf_context_release_unscoped(weft_context *context);
+
+/* Hands the caller's reference to the innermost scope. Returns the tensor, or an error tensor. */
+weft_tensor *wf_scope_adopt(weft_tensor *tensor);
+
+wf_op wf_op_of(wf_primitive primitive, weft_dtype dtype, weft_dims shape);
+weft_dims wf_op_shape(const wf_op *op);
+const char *wf_op_name(const wf_op *op);
+
+/* A new node, or an error if its type is not valid. The inputs are no errors, and fit the primitive. */
+weft_tensor *wf_node(weft_context *context, const wf_op *op, size_t count, weft_tensor *const *inputs);
+weft_tensor *wf_literal_node(weft_context *context, weft_dtype dtype, weft_dims shape, wf_literal literal);
+/* Takes over the caller's reference to `storage`, also on failure. The type is valid and not empty. */
+weft_tensor *wf_leaf(weft_context *context, weft_dtype dtype, weft_dims shape, wf_storage *storage, wf_origin origin);
+/* `flat`, of rank 1, seen through strides that count elements and stay inside it. */
+weft_tensor *wf_strided(weft_tensor *flat, weft_dims shape, int64_t offset, const int64_t *strides);
+/* Turns a node into a leaf of the values in `storage`, which it retains. Hold the context's lock. */
+void wf_tensor_settle(weft_tensor *tensor, wf_storage *storage);
+
+/* The last error as an error tensor. */
+weft_tensor *wf_error_from_last(weft_context *context, weft_status status);
+/* The error that `op` must return for these operands (NULL, an error, or of two contexts), or NULL if they are fine. */
+weft_tensor *wf_operand_error(const char *op, size_t count, weft_tensor *const *operands);
+
+/* Opens an op: returns from the calling function if an operand is not usable. */
+#define WF_CHECK_OPERANDS(op, ...)                                                                                     \
+    do {                                                                                                               \
+        weft_tensor *operands_[] = {__VA_ARGS__};                                                                      \
+        weft_tensor *error_ = wf_operand_error(op, sizeof operands_ / sizeof(weft_tensor *), operands_);               \
+        if (error_)                                                                                                    \
+            return error_;                                                                                             \
+    } while (0)
+
+/* "f32[8,64]", after the label if there is one. */
+wf_short_text wf_describe(const weft_tensor *tensor);
+/* The errors "op: f32[8] has no axis 3" and "op: f32[8] and i32[8] differ in dtype; ...". */
+weft_tensor *wf_axis_error(const char *op, weft_tensor *x, int64_t axis);
+weft_tensor *wf_dtype_error(const char *op, weft_tensor *a, weft_tensor *b);
+
+/* The elementwise primitive `scalar`; `b` is ignored by one of arity 1. */
+weft_tensor *wf_apply(wf_scalar scalar, weft_tensor *a, weft_tensor *b);
+/* The identity of a reduction by WF_ADD, WF_MUL, WF_MAXIMUM or WF_MINIMUM; infinite for the last two. */
+double wf_identity(wf_scalar scalar);
+/* weft_reduce by one of those, over a mask of axes. */
+weft_tensor *wf_reduce(weft_tensor *x, wf_scalar scalar, uint64_t axes);
+
+static inline int64_t wf_elements(const weft_tensor *tensor) {
+    return weft_dims_product(weft_tensor_shape(tensor));
+}
+static inline bool wf_is_elementwise(wf_primitive primitive) {
+    return primitive >= WF_SCALAR && primitive <= WF_BITCAST;
+}
+static inline bool wf_is_movement(wf_primitive primitive) {
+    return primitive >= WF_RESHAPE && primitive <= WF_STRIDED;
+}
+
+#endif

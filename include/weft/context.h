@@ -1,0 +1,74 @@
+/* Devices and contexts. Every function here may be called from any thread. */
+#ifndef WEFT_CONTEXT_H
+#define WEFT_CONTEXT_H
+
+#include "weft/core.h"
+
+typedef struct weft_device_info {
+    char name[128];
+    char platform[128];
+    char driver[128];
+    char kind[16]; /* "gpu", "cpu" or "accelerator" */
+    uint64_t memory_bytes;
+    int compute_units;
+    bool fp64;
+} weft_device_info;
+
+/* Describes up to `capacity` OpenCL devices and returns how many there are: 0 where OpenCL is not installed. */
+WEFT_API size_t weft_devices(weft_device_info *devices, size_t capacity);
+
+typedef enum weft_device_choice {
+    WEFT_DEVICE_AUTO = 0, /* the best OpenCL device, or the CPU fallback where there is none */
+    WEFT_DEVICE_OPENCL,   /* the best OpenCL device, or an error */
+    WEFT_DEVICE_CPU,      /* the CPU fallback; OpenCL is never loaded */
+    WEFT_DEVICE_INDEX     /* the device at `device_index` in the list of weft_devices */
+} weft_device_choice;
+
+typedef enum weft_schedule {
+    WEFT_SCHEDULE_AUTO = 0, /* simd on CPU devices, gpu on the others */
+    WEFT_SCHEDULE_GPU,
+    WEFT_SCHEDULE_SIMD
+} weft_schedule;
+
+typedef enum weft_gemm {
+    WEFT_GEMM_AUTO = 0, /* generated kernels, which fuse their neighbours */
+    WEFT_GEMM_CLBLAST   /* CLBlast for f32 and f64 contractions; an error if it is not installed */
+} weft_gemm;
+
+/* The zero value is the default throughout. */
+typedef struct weft_context_options {
+    weft_device_choice device;
+    size_t device_index;
+    weft_schedule schedule;
+    weft_gemm gemm;
+    bool unfused;          /* one kernel per op, for debugging and comparison */
+    bool no_fp64;          /* treat the device as one without fp64, so that f64 work takes the fallback */
+    int threads;           /* of the CPU fallback; 0 for one per core */
+    const char *cache_dir; /* where built kernels are kept between processes; copied */
+    uint64_t memory_limit; /* bytes of tensor memory; 0 for no limit */
+} weft_context_options;
+
+/* `options` may be NULL. On failure *context is NULL. */
+WEFT_API weft_status weft_context_create(const weft_context_options *options, weft_context **context);
+
+/* Gives up the caller's hold on the context, and releases the tensors that were made outside any scope.
+ * Its memory goes once its remaining tensors and programs have been released too. Accepts NULL. */
+WEFT_API void weft_context_release(weft_context *context);
+
+/* The OpenCL device's name, or "cpu". Owned by the context. */
+WEFT_API const char *weft_context_device_name(const weft_context *context);
+
+/* Totals since the context was created; subtract two readings to count one run. */
+typedef struct weft_stats {
+    uint64_t kernels;     /* device launches */
+    uint64_t cpu_groups;  /* groups run by the CPU fallback, constant folding aside */
+    uint64_t compiles;    /* OpenCL programs built from source */
+    uint64_t plans;       /* graphs fused and planned */
+    uint64_t allocations; /* host and device buffers created */
+    uint64_t live_bytes;  /* tensor memory now, weights included */
+    uint64_t peak_bytes;
+} weft_stats;
+
+WEFT_API weft_stats weft_context_stats(const weft_context *context);
+
+#endif

@@ -1,0 +1,92 @@
+/* Types that every part of the API shares: statuses, dtypes, shapes and host arrays. */
+#ifndef WEFT_CORE_H
+#define WEFT_CORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define WEFT_API extern "C" __attribute__((visibility("default")))
+#else
+#define WEFT_API __attribute__((visibility("default")))
+#endif
+
+typedef struct weft_context weft_context;
+typedef struct weft_tensor weft_tensor;
+
+typedef enum weft_status {
+    WEFT_OK = 0,
+    WEFT_INVALID,       /* the call or its data is wrong */
+    WEFT_UNSUPPORTED,   /* valid, but beyond Weft or one of its stated limits */
+    WEFT_OUT_OF_MEMORY, /* on the host, on the device, or over the context's limit */
+    WEFT_DEVICE_FAILED, /* no such device, or its driver reported an error */
+    WEFT_IO_FAILED
+} weft_status;
+
+/* The cause of the calling thread's last failure, valid until its next one. Never NULL. */
+WEFT_API const char *weft_last_error(void);
+
+/* The library's version, such as "0.1.0". Static. */
+WEFT_API const char *weft_version(void);
+
+/* Frees a string that Weft returned. Accepts NULL. */
+WEFT_API void weft_free(void *memory);
+
+/* A bool takes one byte, and any value but 0 is true. */
+typedef enum weft_dtype {
+    WEFT_F32 = 0,
+    WEFT_F64,
+    WEFT_F16,
+    WEFT_BF16,
+    WEFT_I8,
+    WEFT_I16,
+    WEFT_I32,
+    WEFT_I64,
+    WEFT_U8,
+    WEFT_U16,
+    WEFT_U32,
+    WEFT_U64,
+    WEFT_BOOL,
+    WEFT_DTYPE_COUNT
+} weft_dtype;
+
+/* "f32", "u8", "bool", ...; "?" for a value that is no dtype. Static. */
+WEFT_API const char *weft_dtype_name(weft_dtype dtype);
+/* Bytes per element; 0 for a value that is no dtype. */
+WEFT_API size_t weft_dtype_size(weft_dtype dtype);
+WEFT_API bool weft_dtype_is_float(weft_dtype dtype);
+
+/* Every op takes tensors up to rank 8; the rest is room for the axes that composed ops add. */
+#define WEFT_MAX_RANK 12
+
+/* A shape or a list of axes, passed by value. Negative axes count from the last. */
+typedef struct weft_dims {
+    int count;
+    int64_t at[WEFT_MAX_RANK];
+} weft_dims;
+
+/* WEFT_DIMS(8, 64) is a shape of rank 2. WEFT_NO_DIMS is the shape of a scalar, or an empty list. */
+#define WEFT_DIMS(...) ((weft_dims){(int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {__VA_ARGS__}})
+#define WEFT_NO_DIMS ((weft_dims){0, {0}})
+
+/* The product of the dimensions, or -1 if one is negative or the product passes 2^56. */
+WEFT_API int64_t weft_dims_product(weft_dims dims);
+
+/* Row-major values in host memory: what programs and tensor files take and give. */
+typedef struct weft_array {
+    weft_dtype dtype;
+    weft_dims shape;
+    void *data;   /* aligned to the element size */
+    size_t bytes; /* the room at `data`, which may exceed what the shape needs */
+    bool owned;   /* set by Weft when it allocated `data` */
+} weft_array;
+
+/* Gives `array` this dtype and shape, and undefined contents. An array without data, or an owned one that is too
+ * small, gets new memory; the caller's own memory is kept, or refused if it is too small. */
+WEFT_API weft_status weft_array_reserve(weft_array *array, weft_dtype dtype, weft_dims shape);
+
+/* Frees the data if it is owned, and zeroes the struct. Accepts NULL. */
+WEFT_API void weft_array_free(weft_array *array);
+
+#endif
