@@ -69,6 +69,8 @@ typedef struct weft_dims {
 /* WEFT_DIMS(8, 64) is a shape of rank 2. WEFT_NO_DIMS is the shape of a scalar, or an empty list. */
 #define WEFT_DIMS(...) ((weft_dims){(int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), {__VA_ARGS__}})
 #define WEFT_NO_DIMS ((weft_dims){0, {0}})
+/* For the ops that say they take it. */
+#define WEFT_ALL_AXES ((weft_dims){-1, {0}})
 
 /* The product of the dimensions, or -1 if one is negative or the product passes 2^56. */
 WEFT_API int64_t weft_dims_product(weft_dims dims);

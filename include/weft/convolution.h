@@ -1,0 +1,52 @@
+/* Convolution and pooling of [N, C, spatial...] tensors with one to three spatial axes. Options may be NULL.
+ * Ownership, errors and threads: see tensor.h. */
+#ifndef WEFT_CONVOLUTION_H
+#define WEFT_CONVOLUTION_H
+
+#include "weft/core.h"
+
+#define WEFT_MAX_SPATIAL 3
+
+typedef enum weft_padding {
+    WEFT_PADDING_EXPLICIT = 0, /* `before` and `after` */
+    WEFT_PADDING_SAME_UPPER,   /* for ceil(extent / stride) outputs, with an odd element after */
+    WEFT_PADDING_SAME_LOWER    /* the same, with it before */
+} weft_padding;
+
+/* How a window moves, with an entry per spatial axis. A stride or dilation of 0 means 1. */
+typedef struct weft_sliding {
+    int64_t stride[WEFT_MAX_SPATIAL];
+    int64_t dilation[WEFT_MAX_SPATIAL];
+    int64_t before[WEFT_MAX_SPATIAL];
+    int64_t after[WEFT_MAX_SPATIAL];
+    weft_padding padding;
+} weft_sliding;
+
+typedef struct weft_conv_options {
+    weft_sliding sliding;
+    int64_t groups;    /* 0 means 1; the number of input channels makes it depthwise */
+    weft_tensor *bias; /* one value per output channel, or NULL */
+} weft_conv_options;
+
+/* Cross-correlation with weights [C_out, C / groups, window...]. */
+WEFT_API weft_tensor *weft_conv(weft_tensor *x, weft_tensor *weights, const weft_conv_options *options);
+
+/* The adjoint of weft_conv, with weights [C, C_out / groups, window...]. `before` and `after` crop the result, and
+ * negative amounts extend it: an output padding p is after - p. SAME padding gives extent * stride outputs. */
+WEFT_API weft_tensor *weft_conv_transpose(weft_tensor *x, weft_tensor *weights, const weft_conv_options *options);
+
+typedef struct weft_pool_options {
+    weft_sliding sliding; /* windows overlap unless a stride is given */
+    bool ceil_mode;       /* keep a last, partial window, unless it would start in the padding */
+    bool count_padding;   /* an average counts the padding as zeros */
+} weft_pool_options;
+
+/* `window` has an extent per spatial axis. */
+WEFT_API weft_tensor *weft_max_pool(weft_tensor *x, weft_dims window, const weft_pool_options *options);
+/* Where each maximum first occurs in its window, as an i64 row-major index into x's spatial axes. */
+WEFT_API weft_tensor *weft_argmax_pool(weft_tensor *x, weft_dims window, const weft_pool_options *options);
+/* Floats only. */
+WEFT_API weft_tensor *weft_average_pool(weft_tensor *x, weft_dims window, const weft_pool_options *options);
+WEFT_API weft_tensor *weft_lp_pool(weft_tensor *x, double p, weft_dims window, const weft_pool_options *options);
+
+#endif
