@@ -1,0 +1,25 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# Each file in unit/ is one cmocka program, which may use the library's internals.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*.c)
+foreach(source ${unit_tests})
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE weft_objects PkgConfig::cmocka)
+    add_test(NAME unit/${name} COMMAND ${name})
+    set_tests_properties(unit/${name} PROPERTIES LABELS unit)
+endforeach()
+
+# Each pytest file is two tests: its cases marked `long`, which carry that label, and the others.
+find_program(WEFT_PYTHON python3 HINTS $ENV{WEFT_VENV}/bin ${PROJECT_SOURCE_DIR}/.venv/bin
+             DOC "A Python with the packages of ci/requirements.txt")
+file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
+foreach(source ${python_tests})
+    cmake_path(GET source STEM name)
+    add_test(NAME python/${name} COMMAND ${WEFT_PYTHON} -m pytest ${source} -m "not long")
+    add_test(NAME python/${name}/long COMMAND ${WEFT_PYTHON} -m pytest ${source} -m long)
+    set_tests_properties(python/${name} PROPERTIES LABELS python)
+    set_tests_properties(python/${name}/long PROPERTIES LABELS long TIMEOUT 7200)
+    set_tests_properties(python/${name} python/${name}/long PROPERTIES
+                         ENVIRONMENT WEFT_BUILD_DIR=${PROJECT_BINARY_DIR})
+endforeach()
