@@ -42,6 +42,9 @@ target_include_directories(weft_objects PUBLIC include host .)
 target_compile_definitions(weft_objects PRIVATE WEFT_VERSION_STRING="${PROJECT_VERSION}")
 target_link_libraries(weft_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
+pkg_check_modules(cjson REQUIRED IMPORTED_TARGET libcjson)
+target_link_libraries(weft_objects PUBLIC PkgConfig::cjson)
+
 add_library(weft SHARED)
 add_library(weft::weft ALIAS weft)
 target_link_libraries(weft PRIVATE weft_objects)

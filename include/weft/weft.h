@@ -9,6 +9,7 @@
 #include "weft/convolution.h"
 #include "weft/core.h"
 #include "weft/elementwise.h"
+#include "weft/io.h"
 #include "weft/linalg.h"
 #include "weft/movement.h"
 #include "weft/normalization.h"

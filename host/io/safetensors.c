@@ -1,0 +1,90 @@
+/* safetensors: the length of a JSON header, the header, and the values that it gives offsets into. */
+#include "base/error.h"
+#include "base/memory.h"
+#include "graph/shape.h"
+#include "io/decode.h"
+#include <cJSON.h>
+#include <string.h>
+
+enum { HEADER_AT = 8 };
+
+static const char *const type_names[WEFT_DTYPE_COUNT] = {
+    [WEFT_F32] = "F32", [WEFT_F64] = "F64", [WEFT_F16] = "F16",  [WEFT_BF16] = "BF16", [WEFT_I8] = "I8",
+    [WEFT_I16] = "I16", [WEFT_I32] = "I32", [WEFT_I64] = "I64",  [WEFT_U8] = "U8",     [WEFT_U16] = "U16",
+    [WEFT_U32] = "U32", [WEFT_U64] = "U64", [WEFT_BOOL] = "BOOL"};
+
+static weft_status parse_dtype(const cJSON *entry, weft_dtype *dtype) {
+    const char *name = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "dtype"));
+    for (*dtype = 0; name && *dtype < WEFT_DTYPE_COUNT; ++*dtype)
+        if (strcmp(name, type_names[*dtype]) == 0)
+            return WEFT_OK;
+    return name ? wf_fail(WEFT_UNSUPPORTED, "Weft has no dtype %s", name) : wf_fail(WEFT_INVALID, "it has no dtype");
+}
+
+static weft_status parse_sizes(const cJSON *entry, const char *key, weft_dims *sizes) {
+    const cJSON *list = cJSON_GetObjectItemCaseSensitive(entry, key), *item;
+    if (!cJSON_IsArray(list))
+        return wf_fail(WEFT_INVALID, "it has no %s", key);
+    *sizes = WEFT_NO_DIMS;
+    cJSON_ArrayForEach(item, list) {
+        double value = cJSON_GetNumberValue(item);
+        if (!(value >= 0 && value <= 0x1p53) || value != (double)(int64_t)value || sizes->count == WEFT_MAX_RANK)
+            return wf_fail(WEFT_INVALID, "its %s is not a list of up to %d sizes", key, WEFT_MAX_RANK);
+        sizes->at[sizes->count++] = (int64_t)value;
+    }
+    return WEFT_OK;
+}
+
+/* `unclaimed` counts down from `size`, so that overlapping entries cannot multiply the memory that a file takes. */
+static weft_status decode_entry(const cJSON *entry, const uint8_t *values, size_t size, size_t *unclaimed,
+                                weft_array *out) {
+    weft_dtype dtype;
+    weft_dims shape = {0}, range = {0};
+    WF_TRY(parse_dtype(entry, &dtype));
+    WF_TRY(parse_sizes(entry, "shape", &shape));
+    WF_TRY(parse_sizes(entry, "data_offsets", &range));
+    WF_TRY(wf_check_type("its shape", dtype, shape));
+    size_t bytes = wf_type_bytes(dtype, shape);
+    if (range.count != 2 || range.at[1] - range.at[0] != (int64_t)bytes)
+        return wf_fail(WEFT_INVALID, "its data_offsets %s do not span %s", wf_dims_text(range).chars,
+                       wf_type_text(dtype, shape).chars);
+    if ((size_t)range.at[1] > size)
+        return wf_fail(WEFT_INVALID, "the file is cut short before its end");
+    if (__builtin_sub_overflow(*unclaimed, bytes, unclaimed))
+        return wf_fail(WEFT_INVALID, "the file's tensors overlap");
+    WF_TRY(weft_array_reserve(out, dtype, shape));
+    memcpy(out->data, values + range.at[0], bytes);
+    return WEFT_OK;
+}
+
+static weft_status decode_entries(const cJSON *header, const uint8_t *values, size_t size, weft_array_list *list) {
+    list->at = wf_allocate((size_t)cJSON_GetArraySize(header), sizeof *list->at);
+    if (!list->at)
+        return WEFT_OUT_OF_MEMORY;
+    size_t unclaimed = size;
+    const cJSON *entry;
+    cJSON_ArrayForEach(entry, header) {
+        if (strcmp(entry->string, "__metadata__") == 0)
+            continue;
+        weft_named_array *named = &list->at[list->count++];
+        named->name = wf_copy_string(entry->string);
+        if (!named->name)
+            return WEFT_OUT_OF_MEMORY;
+        weft_status status = decode_entry(entry, values, size, &unclaimed, &named->array);
+        if (status != WEFT_OK)
+            return wf_fail(status, "tensor '%s': %s", entry->string, weft_last_error());
+    }
+    return WEFT_OK;
+}
+
+weft_status wf_safetensors_decode(const uint8_t *bytes, size_t size, weft_array_list *list) {
+    size_t length = wf_little_endian(bytes, HEADER_AT);
+    if (length > size - HEADER_AT)
+        return wf_fail(WEFT_INVALID, "the safetensors file is cut short within its header");
+    cJSON *header = cJSON_ParseWithLength((const char *)bytes + HEADER_AT, length);
+    if (!header)
+        return wf_fail(WEFT_INVALID, "the safetensors header is not JSON");
+    weft_status status = decode_entries(header, bytes + HEADER_AT + length, size - HEADER_AT - length, list);
+    cJSON_Delete(header);
+    return status;
+}
