@@ -1,0 +1,13 @@
+/* Optional shared libraries, loaded at run time. */
+#ifndef WF_LIBRARY_H
+#define WF_LIBRARY_H
+
+typedef void wf_function(void);
+
+/* The first of the NULL-terminated `names` that loads, or NULL. It stays loaded, since it may have started threads. */
+void *wf_library_open(const char *const *names);
+
+/* NULL if the library has no such function. Cast the result to the function's type. */
+wf_function *wf_library_function(void *library, const char *name);
+
+#endif
