@@ -28,7 +28,8 @@ char *wf_default_cache_folder(void) {
 }
 
 static bool name_entry(path name, const char *folder, wf_key key, const char *ending) {
-    int length = snprintf(name, PATH_MAX, "%s/%016" PRIx64 "%016" PRIx64 SUFFIX "%s", folder, key.high, key.low, ending);
+    int length =
+        snprintf(name, PATH_MAX, "%s/%016" PRIx64 "%016" PRIx64 SUFFIX "%s", folder, key.high, key.low, ending);
     return length > 0 && length < PATH_MAX;
 }
 

@@ -17,6 +17,9 @@ wf_key wf_key_add(wf_key key, const void *data, size_t bytes);
 static inline wf_key wf_key_add_integer(wf_key key, int64_t value) {
     return wf_key_add(key, &value, sizeof value);
 }
+static inline wf_key wf_key_of_address(const void *address) {
+    return wf_key_of((const void *)&address, sizeof address);
+}
 static inline bool wf_key_equal(wf_key a, wf_key b) {
     return a.low == b.low && a.high == b.high;
 }

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "base/memory.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -47,4 +48,11 @@ const char *wf_format(wf_arena *arena, const char *format, ...) {
     add_formatted(&text, format, arguments);
     va_end(arguments);
     return text.chars;
+}
+
+weft_status wf_text_export(wf_text *text, void (*write)(void *user), void *user, char **result) {
+    weft_status status = wf_arena_try(text->arena, write, user);
+    *result = status == WEFT_OK ? wf_copy_string(wf_text_string(text)) : NULL;
+    wf_arena_free(text->arena);
+    return status == WEFT_OK && !*result ? WEFT_OUT_OF_MEMORY : status;
 }

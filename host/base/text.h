@@ -16,6 +16,10 @@ void wf_text_append(wf_text *text, const char *chars, size_t length);
 void wf_text_add(wf_text *text, const char *format, ...) WF_PRINTF(2);
 const char *wf_format(wf_arena *arena, const char *format, ...) WF_PRINTF(2);
 
+/* Calls write(user), which fills `text`, inside wf_arena_try; copies the text to *result for the application to free,
+ * and frees the arena. */
+weft_status wf_text_export(wf_text *text, void (*write)(void *user), void *user, char **result);
+
 static inline const char *wf_text_string(const wf_text *text) {
     return text->chars ? text->chars : "";
 }

@@ -1,0 +1,35 @@
+/* OpenCL 1.2 as one table of functions, taken from the ICD loader at run time. */
+#ifndef WF_OPENCL_API_H
+#define WF_OPENCL_API_H
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include "base/error.h"
+#include <CL/cl.h>
+
+/* clang-format off */
+#define WF_CL_FUNCTIONS(ROW) \
+    ROW(GetPlatformIDs) ROW(GetPlatformInfo) ROW(GetDeviceIDs) ROW(GetDeviceInfo) \
+    ROW(CreateContext) ROW(ReleaseContext) ROW(CreateCommandQueue) ROW(ReleaseCommandQueue) ROW(Finish) \
+    ROW(CreateBuffer) ROW(ReleaseMemObject) ROW(EnqueueReadBuffer) ROW(EnqueueWriteBuffer) ROW(EnqueueFillBuffer) \
+    ROW(EnqueueMapBuffer) ROW(EnqueueUnmapMemObject) \
+    ROW(CreateProgramWithSource) ROW(CreateProgramWithBinary) ROW(BuildProgram) ROW(GetProgramInfo) \
+    ROW(GetProgramBuildInfo) ROW(RetainProgram) ROW(ReleaseProgram) \
+    ROW(CreateKernel) ROW(ReleaseKernel) ROW(SetKernelArg) ROW(EnqueueNDRangeKernel) \
+    ROW(GetEventProfilingInfo) ROW(ReleaseEvent)
+/* clang-format on */
+
+#define WF_CL_MEMBER(name) __typeof__(cl##name) *(name);
+typedef struct wf_cl_api {
+    WF_CL_FUNCTIONS(WF_CL_MEMBER)
+} wf_cl_api;
+
+/* Valid once wf_cl_load has returned true. */
+extern wf_cl_api wf_cl;
+
+/* Whether OpenCL is installed. */
+bool wf_cl_load(void);
+
+/* WEFT_OK for CL_SUCCESS; otherwise sets the last error to "OpenCL could not `action`: ...". */
+weft_status wf_cl_check(cl_int code, const char *action);
+
+#endif

@@ -1,0 +1,23 @@
+/* Matrix products by CLBlast, which is loaded at run time. */
+#ifndef WF_CLBLAST_H
+#define WF_CLBLAST_H
+
+#include "opencl/api.h"
+
+weft_status wf_clblast_load(void);
+
+/* Row-major C [batch,m,n] = A [batch,m,k] times B [batch,k,n], of f32 or f64. No extent is 0. */
+typedef struct wf_gemm {
+    cl_command_queue queue;
+    weft_dtype dtype;
+    size_t batch, m, n, k;
+    cl_mem a, b, c;
+} wf_gemm;
+
+/* Enqueues the product. `first` says that these extents may be new to CLBlast, which then compiles. */
+weft_status wf_clblast_gemm(wf_gemm *gemm, bool first);
+
+/* Empties CLBlast's cache, which would keep a closed device's context alive. */
+void wf_clblast_forget(void);
+
+#endif

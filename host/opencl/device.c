@@ -1,0 +1,172 @@
+#include "opencl/device.h"
+#include "base/cache_folder.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/settings.h"
+#include "base/shelter.h"
+#include "opencl/clblast.h"
+#include "opencl/kernels.h"
+#include <string.h>
+
+enum { LEAST_VECTOR_BYTES = 16, MOST_VECTOR_BYTES = 64, MOST_ARGUMENTS = 256 };
+
+static int vector_bytes(cl_device_id id) {
+    int64_t native = (int64_t)(sizeof(float) * wf_device_number(id, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT));
+    int64_t bytes = wf_environment_integer("WEFT_VECTOR_BYTES", native);
+    return (int)wf_ceil_power_of_two(wf_min(wf_max(bytes, LEAST_VECTOR_BYTES), MOST_VECTOR_BYTES));
+}
+
+static void describe_target(const wf_device_entry *entry, const weft_context_options *options, wf_target *target) {
+    cl_device_id id = entry->id;
+    target->has_device = true;
+    target->schedule = options->schedule;
+    if (target->schedule == WEFT_SCHEDULE_AUTO)
+        target->schedule = entry->is_cpu ? WEFT_SCHEDULE_SIMD : WEFT_SCHEDULE_GPU;
+    target->library_gemm = options->gemm == WEFT_GEMM_CLBLAST;
+    target->fp64 = entry->info.fp64 && !options->no_fp64;
+    target->compute_units = (int)wf_max(entry->info.compute_units, 1);
+    target->vector_bytes = vector_bytes(id);
+    target->max_work_group = (int)wf_device_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+    target->max_arguments =
+        (int)wf_min((int64_t)(wf_device_number(id, CL_DEVICE_MAX_PARAMETER_SIZE) / sizeof(cl_ulong)), MOST_ARGUMENTS);
+    target->local_bytes = (int64_t)wf_device_number(id, CL_DEVICE_LOCAL_MEM_SIZE);
+    int64_t largest = (int64_t)wf_device_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    target->max_buffer_bytes = wf_min(largest, wf_environment_integer("WEFT_MAX_BUFFER_BYTES", largest));
+}
+
+static weft_status create_queue(wf_device *device, cl_command_queue_properties properties, cl_command_queue *queue) {
+    cl_int code;
+    *queue = wf_cl.CreateCommandQueue(device->context, device->entry.id, properties, &code);
+    return wf_cl_check(code, "create a queue");
+}
+
+static weft_status connect(void *user) {
+    wf_device *device = user;
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)device->entry.platform, 0};
+    cl_int code;
+    device->context = wf_cl.CreateContext(properties, 1, &device->entry.id, NULL, NULL, &code);
+    WF_TRY(wf_cl_check(code, "open the device"));
+    return create_queue(device, 0, &device->queue);
+}
+
+/* PoCL keeps a cache of its own, and compiles every kernel again when it is asked for a binary. */
+static char *choose_cache_folder(const wf_device_entry *entry, const char *asked) {
+    if (asked)
+        return *asked ? wf_copy_string(asked) : NULL;
+    return strcmp(entry->info.platform, "Portable Computing Language") == 0 ? NULL : wf_default_cache_folder();
+}
+
+weft_status wf_device_open(const weft_context_options *options, wf_device **device, wf_target *target) {
+    wf_device_entry entry;
+    WF_TRY(wf_choose_device(options, &entry));
+    if (options->gemm == WEFT_GEMM_CLBLAST)
+        WF_TRY(wf_clblast_load());
+    wf_device *opened = wf_allocate(1, sizeof *opened);
+    if (!opened)
+        return WEFT_OUT_OF_MEMORY;
+    opened->entry = entry;
+    opened->shares_memory = entry.is_cpu && wf_environment_integer("WEFT_SHARE_MEMORY", 1);
+    opened->uses_clblast = options->gemm == WEFT_GEMM_CLBLAST;
+    opened->cache_folder = choose_cache_folder(&entry, options->cache_dir);
+    weft_status status = wf_run_sheltered(connect, opened);
+    if (status != WEFT_OK) {
+        wf_device_close(opened);
+        return status;
+    }
+    describe_target(&entry, options, target);
+    *device = opened;
+    return WEFT_OK;
+}
+
+void wf_device_close(wf_device *device) {
+    if (!device)
+        return;
+    if (device->queue) {
+        (void)wf_cl.Finish(device->queue);
+        (void)wf_cl.ReleaseCommandQueue(device->queue);
+    }
+    if (device->uses_clblast)
+        wf_clblast_forget();
+    wf_kernels_clear(device);
+    if (device->context)
+        (void)wf_cl.ReleaseContext(device->context);
+    weft_free(device->cache_folder);
+    weft_free(device);
+}
+
+weft_status wf_device_profiling_queue(wf_device *device, cl_command_queue *queue) {
+    return create_queue(device, CL_QUEUE_PROFILING_ENABLE, queue);
+}
+
+weft_status wf_device_buffer_create(wf_device *device, size_t bytes, void *host, wf_device_buffer *buffer) {
+    cl_int code;
+    cl_mem_flags flags = CL_MEM_READ_WRITE | (host ? CL_MEM_USE_HOST_PTR : 0);
+    buffer->handle = wf_cl.CreateBuffer(device->context, flags, bytes, host, &code);
+    WF_TRY(wf_cl_check(code, "create a buffer"));
+    buffer->serial = atomic_fetch_add(&device->buffers_made, 1) + 1;
+    return WEFT_OK;
+}
+
+void wf_device_buffer_release(wf_device_buffer *buffer) {
+    if (buffer->handle)
+        (void)wf_cl.ReleaseMemObject(buffer->handle);
+    *buffer = (wf_device_buffer){0};
+}
+
+weft_status wf_pinned_create(wf_device *device, size_t bytes, cl_mem *pinned, void **host) {
+    cl_int code;
+    cl_mem buffer = wf_cl.CreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, NULL, &code);
+    WF_TRY(wf_cl_check(code, "create a staging buffer"));
+    void *mapped = wf_cl.EnqueueMapBuffer(device->queue, buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL,
+                                          NULL, &code);
+    if (code != CL_SUCCESS) {
+        (void)wf_cl.ReleaseMemObject(buffer);
+        return wf_cl_check(code, "map a staging buffer");
+    }
+    *pinned = buffer;
+    *host = mapped;
+    return WEFT_OK;
+}
+
+void wf_pinned_release(wf_device *device, cl_mem pinned, void *host) {
+    (void)wf_cl.EnqueueUnmapMemObject(device->queue, pinned, host, 0, NULL, NULL);
+    (void)wf_cl.ReleaseMemObject(pinned);
+}
+
+weft_status wf_upload(cl_command_queue queue, wf_device_buffer buffer, const void *host, size_t bytes) {
+    return wf_cl_check(wf_cl.EnqueueWriteBuffer(queue, buffer.handle, CL_FALSE, 0, bytes, host, 0, NULL, NULL),
+                       "write a buffer");
+}
+
+weft_status wf_download(cl_command_queue queue, wf_device_buffer buffer, void *host, size_t bytes) {
+    return wf_cl_check(wf_cl.EnqueueReadBuffer(queue, buffer.handle, CL_FALSE, 0, bytes, host, 0, NULL, NULL),
+                       "read a buffer");
+}
+
+static weft_status enqueue(cl_command_queue queue, cl_kernel kernel, const wf_launch *launch, cl_event *event) {
+    const size_t *local = launch->local ? &launch->local : NULL;
+    return wf_cl_check(wf_cl.EnqueueNDRangeKernel(queue, kernel, 1, NULL, &launch->global, local, 0, NULL, event),
+                       "launch a kernel");
+}
+
+weft_status wf_launch_kernel(cl_command_queue queue, cl_kernel kernel, const wf_launch *launch) {
+    return enqueue(queue, kernel, launch, NULL);
+}
+
+weft_status wf_wait(cl_command_queue queue) {
+    return wf_cl_check(wf_cl.Finish(queue), "finish its work");
+}
+
+weft_status wf_time_kernel(cl_command_queue queue, cl_kernel kernel, const wf_launch *launch, int64_t *nanoseconds) {
+    cl_event event;
+    WF_TRY(enqueue(queue, kernel, launch, &event));
+    cl_ulong start = 0, end = 0;
+    cl_int code = wf_cl.Finish(queue);
+    if (code == CL_SUCCESS)
+        code = wf_cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL);
+    if (code == CL_SUCCESS)
+        code = wf_cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
+    (void)wf_cl.ReleaseEvent(event);
+    *nanoseconds = (int64_t)(end - start);
+    return wf_cl_check(code, "time a kernel");
+}

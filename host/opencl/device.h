@@ -1,0 +1,54 @@
+/* An open OpenCL device: its buffers, and its one in-order queue. */
+#ifndef WF_DEVICE_H
+#define WF_DEVICE_H
+
+#include "fusion/compile.h"
+#include "opencl/discover.h"
+
+typedef struct wf_device {
+    wf_device_entry entry;
+    cl_context context;
+    cl_command_queue queue;
+    bool shares_memory; /* kernels work directly on host memory */
+    bool uses_clblast;
+    char *cache_folder; /* NULL if built programs are not saved */
+    struct wf_kernel_cache {
+        wf_arena arena;
+        wf_map by_key;
+        WF_LIST(cl_program) programs;
+    } kernels;
+    atomic_uint_fast64_t compiles, buffers_made;
+} wf_device;
+
+/* Opens the device that the options ask for, and describes it in `target`. */
+weft_status wf_device_open(const weft_context_options *options, wf_device **device, wf_target *target);
+void wf_device_close(wf_device *device);
+
+/* A second queue, whose launches can be timed. Release it with wf_cl.ReleaseCommandQueue. */
+weft_status wf_device_profiling_queue(wf_device *device, cl_command_queue *queue);
+
+/* The zero value is no buffer. */
+typedef struct wf_device_buffer {
+    cl_mem handle;
+    uint64_t serial; /* unlike a handle, never used again */
+} wf_device_buffer;
+
+/* With `host`, the buffer is that memory; either side sees the other's writes after a transfer between the two, which
+ * then copies nothing. */
+weft_status wf_device_buffer_create(wf_device *device, size_t bytes, void *host, wf_device_buffer *buffer);
+void wf_device_buffer_release(wf_device_buffer *buffer);
+
+/* Host memory that the device reaches without the driver's own staging. */
+weft_status wf_pinned_create(wf_device *device, size_t bytes, cl_mem *pinned, void **host);
+void wf_pinned_release(wf_device *device, cl_mem pinned, void *host);
+
+/* These only enqueue: the host memory is in use until the next wait. */
+weft_status wf_upload(cl_command_queue queue, wf_device_buffer buffer, const void *host, size_t bytes);
+weft_status wf_download(cl_command_queue queue, wf_device_buffer buffer, void *host, size_t bytes);
+weft_status wf_launch_kernel(cl_command_queue queue, cl_kernel kernel, const wf_launch *launch);
+weft_status wf_wait(cl_command_queue queue);
+
+/* Launches on a profiling queue, waits, and gives the device's own measure of the time. */
+weft_status wf_time_kernel(cl_command_queue queue, cl_kernel kernel, const wf_launch *launch, int64_t *nanoseconds);
+
+#endif

@@ -1,0 +1,153 @@
+#include "opencl/kernels.h"
+#include "base/cache_folder.h"
+#include "base/memory.h"
+#include "base/shelter.h"
+#include <string.h>
+
+enum { MOST_CACHED_KERNELS = 4096 };
+
+typedef struct build {
+    wf_device *device;
+    const wf_step *steps;
+    int step_count;
+    wf_arena arena;
+    WF_LIST(const wf_launch *) missing;
+    const char *source, *options;
+    cl_program program;
+} build;
+
+static const char *build_options(const wf_device *device) {
+    if (wf_device_number(device->entry.id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
+        return "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt";
+    return "-cl-std=CL1.2 -w";
+}
+
+static wf_key binary_key(const build *job) {
+    const weft_device_info *info = &job->device->entry.info;
+    const char *parts[] = {job->source, job->options, info->name, info->platform, info->driver};
+    wf_key key = {0};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        key = wf_key_add(key, parts[i], strlen(parts[i]));
+    return key;
+}
+
+static cl_int compile(const build *job, cl_program program) {
+    return wf_cl.BuildProgram(program, 1, &job->device->entry.id, job->options, NULL, NULL);
+}
+
+static cl_program load_binary(const build *job) {
+    const wf_device *device = job->device;
+    size_t bytes;
+    unsigned char *binary = wf_cache_load(device->cache_folder, binary_key(job), &bytes);
+    if (!binary)
+        return NULL;
+    const unsigned char *binaries[] = {binary};
+    cl_program program =
+        wf_cl.CreateProgramWithBinary(device->context, 1, &device->entry.id, &bytes, binaries, NULL, NULL);
+    weft_free(binary);
+    if (program && compile(job, program) != CL_SUCCESS) {
+        (void)wf_cl.ReleaseProgram(program);
+        return NULL;
+    }
+    return program;
+}
+
+static void save_binary(const build *job) {
+    size_t bytes = 0;
+    if (wf_cl.GetProgramInfo(job->program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL) != CL_SUCCESS || !bytes)
+        return;
+    void *binary = wf_allocate(bytes, 1);
+    if (binary && wf_cl.GetProgramInfo(job->program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == CL_SUCCESS)
+        wf_cache_store(job->device->cache_folder, binary_key(job), binary, bytes);
+    weft_free(binary);
+}
+
+static weft_status fail_with_log(const build *job, cl_int code) {
+    cl_device_id id = job->device->entry.id;
+    size_t bytes = 0;
+    (void)wf_cl.GetProgramBuildInfo(job->program, id, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
+    char *log = wf_allocate(bytes + 1, 1);
+    if (log)
+        (void)wf_cl.GetProgramBuildInfo(job->program, id, CL_PROGRAM_BUILD_LOG, bytes, log, NULL);
+    weft_status status = wf_cl_check(code, "build the kernels");
+    wf_fail(status, "%s\n%s", weft_last_error(), log ? log : "");
+    weft_free(log);
+    return status;
+}
+
+static weft_status build_program(void *user) {
+    build *job = user;
+    wf_device *device = job->device;
+    job->program = device->cache_folder ? load_binary(job) : NULL;
+    if (job->program)
+        return WEFT_OK;
+    cl_int code;
+    job->program = wf_cl.CreateProgramWithSource(device->context, 1, &job->source, NULL, &code);
+    WF_TRY(wf_cl_check(code, "create a program"));
+    device->compiles++;
+    code = compile(job, job->program);
+    if (code != CL_SUCCESS)
+        return fail_with_log(job, code);
+    if (device->cache_folder)
+        save_binary(job);
+    return WEFT_OK;
+}
+
+static void gather_missing(void *user) {
+    build *job = user;
+    wf_map seen = {0};
+    for (const wf_step *step = job->steps; step < job->steps + job->step_count; step++) {
+        if (step->kind != WF_STEP_DEVICE || wf_map_find(&job->device->kernels.by_key, step->launch.key))
+            continue;
+        if (wf_map_insert(&job->arena, &seen, step->launch.key)->integer++ == 0)
+            WF_PUSH(&job->arena, job->missing, &step->launch);
+    }
+    if (job->missing.count)
+        job->source = wf_program_source(&job->arena, job->missing.at, job->missing.count);
+}
+
+/* The cache takes the program over. */
+static void remember(void *user) {
+    build *job = user;
+    struct wf_kernel_cache *cache = &job->device->kernels;
+    cl_program program = job->program;
+    WF_PUSH(&cache->arena, cache->programs, program);
+    job->program = NULL;
+    WF_EACH (launch, job->missing)
+        wf_map_insert(&cache->arena, &cache->by_key, (*launch)->key)->pointer = program;
+}
+
+static weft_status build_missing(build *job) {
+    WF_TRY(wf_arena_try(&job->arena, gather_missing, job));
+    if (!job->source)
+        return WEFT_OK;
+    job->options = build_options(job->device);
+    WF_TRY(wf_run_sheltered(build_program, job));
+    return wf_arena_try(&job->device->kernels.arena, remember, job);
+}
+
+weft_status wf_kernels_provide(wf_device *device, const wf_step *steps, int count, cl_program *programs) {
+    if (device->kernels.by_key.count > MOST_CACHED_KERNELS)
+        wf_kernels_clear(device);
+    build job = {.device = device, .steps = steps, .step_count = count};
+    weft_status status = build_missing(&job);
+    if (job.program)
+        (void)wf_cl.ReleaseProgram(job.program);
+    wf_arena_free(&job.arena);
+    WF_TRY(status);
+    for (int i = 0; i < count; i++) {
+        if (steps[i].kind != WF_STEP_DEVICE)
+            continue;
+        cl_program program = wf_map_find(&device->kernels.by_key, steps[i].launch.key)->pointer;
+        WF_TRY(wf_cl_check(wf_cl.RetainProgram(program), "retain a program"));
+        programs[i] = program;
+    }
+    return WEFT_OK;
+}
+
+void wf_kernels_clear(wf_device *device) {
+    WF_EACH (program, device->kernels.programs)
+        (void)wf_cl.ReleaseProgram(*program);
+    wf_arena_free(&device->kernels.arena);
+    device->kernels = (struct wf_kernel_cache){0};
+}

@@ -1,0 +1,125 @@
+#include "runtime/context.h"
+#include "base/memory.h"
+#include "base/settings.h"
+#include "runtime/run.h"
+#include <string.h>
+
+static void put_first(weft_context *context, int index, struct wf_lazy_plan entry) {
+    memmove(&context->lazy[1], &context->lazy[0], (size_t)index * sizeof entry);
+    context->lazy[0] = entry;
+}
+
+wf_plan *wf_lazy_find(weft_context *context, wf_key key) {
+    for (int i = 0; i < context->lazy_count; i++) {
+        if (wf_key_equal(context->lazy[i].key, key)) {
+            put_first(context, i, context->lazy[i]);
+            return wf_plan_retain(context->lazy[0].plan);
+        }
+    }
+    return NULL;
+}
+
+static bool drop_oldest_plan(weft_context *context) {
+    if (context->lazy_count == 0)
+        return false;
+    wf_plan_release(context->lazy[--context->lazy_count].plan);
+    return true;
+}
+
+void wf_lazy_add(weft_context *context, wf_key key, wf_plan *plan) {
+    if (context->lazy_count == WF_LAZY_PLANS)
+        drop_oldest_plan(context);
+    put_first(context, context->lazy_count++, (struct wf_lazy_plan){key, wf_plan_retain(plan)});
+}
+
+bool wf_context_reclaim(weft_context *context) {
+    for (wf_plan *plan = context->plans; plan; plan = plan->next)
+        if (plan->keeps_buffers && wf_runs_discard(plan))
+            return true;
+    return drop_oldest_plan(context);
+}
+
+static void destroy(weft_context *context) {
+    while (drop_oldest_plan(context))
+        continue;
+    wf_pool_drain(context);
+    wf_arena_free(&context->history.arena);
+    wf_device_close(context->device);
+    if (context->cpu)
+        wf_cpu_destroy(context->cpu);
+    wf_mutex_destroy(&context->base.lock);
+    weft_free(context);
+}
+
+static weft_status check_options(const weft_context_options *options) {
+    if ((unsigned)options->device > WEFT_DEVICE_INDEX)
+        return wf_fail(WEFT_INVALID, "context_create: %d is no device choice", (int)options->device);
+    if ((unsigned)options->schedule > WEFT_SCHEDULE_SIMD)
+        return wf_fail(WEFT_INVALID, "context_create: %d is no schedule", (int)options->schedule);
+    if ((unsigned)options->gemm > WEFT_GEMM_CLBLAST)
+        return wf_fail(WEFT_INVALID, "context_create: %d is no GEMM choice", (int)options->gemm);
+    if (options->threads < 0)
+        return wf_fail(WEFT_INVALID, "context_create: the thread count is %d", options->threads);
+    return WEFT_OK;
+}
+
+static weft_status open_executors(weft_context *context, const weft_context_options *options) {
+    WF_TRY(wf_cpu_create(options->threads, &context->cpu));
+    context->host_target =
+        (wf_target){.host_threads = wf_cpu_threads(context->cpu), .host_panel_width = wf_cpu_panel_width};
+    context->target = context->host_target;
+    context->target.unfused = options->unfused;
+    context->may_fall_back = options->device == WEFT_DEVICE_AUTO;
+    if (options->device == WEFT_DEVICE_CPU)
+        return WEFT_OK;
+    weft_status status = wf_device_open(options, &context->device, &context->target);
+    return status == WEFT_DEVICE_FAILED && context->may_fall_back ? WEFT_OK : status;
+}
+
+weft_status weft_context_create(const weft_context_options *options, weft_context **context) {
+    static const weft_context_options defaults;
+    if (!context)
+        return wf_fail(WEFT_INVALID, "context_create: the result pointer is NULL");
+    *context = NULL;
+    options = options ? options : &defaults;
+    WF_TRY(check_options(options));
+    weft_context *made = wf_allocate(1, sizeof *made);
+    if (!made)
+        return WEFT_OUT_OF_MEMORY;
+    atomic_init(&made->base.references, 1);
+    made->base.destroy = destroy;
+    wf_mutex_init(&made->base.lock);
+    made->memory.limit = options->memory_limit;
+    made->memory.poison = wf_environment_integer("WEFT_POISON", 0) != 0;
+    weft_status status = open_executors(made, options);
+    if (status == WEFT_OK)
+        *context = made;
+    else
+        destroy(made);
+    return status;
+}
+
+void weft_context_release(weft_context *context) {
+    if (!context)
+        return;
+    wf_context_release_unscoped(context);
+    wf_context_drop(context);
+}
+
+const char *weft_context_device_name(const weft_context *context) {
+    return context && context->device ? context->device->entry.info.name : "cpu";
+}
+
+weft_stats weft_context_stats(const weft_context *context) {
+    if (!context)
+        return (weft_stats){0};
+    const wf_memory *memory = &context->memory;
+    uint64_t held = memory->held, pooled = memory->pooled;
+    return (weft_stats){.kernels = context->kernels,
+                        .cpu_groups = context->cpu_groups,
+                        .compiles = context->device ? context->device->compiles : 0,
+                        .plans = context->plans_made,
+                        .allocations = memory->allocations,
+                        .live_bytes = held > pooled ? held - pooled : 0,
+                        .peak_bytes = memory->peak};
+}

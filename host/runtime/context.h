@@ -1,0 +1,44 @@
+/* What a context holds. Its one lock guards the graph, the caches and the pool; a program's warm run never takes it. */
+#ifndef WF_RUNTIME_CONTEXT_H
+#define WF_RUNTIME_CONTEXT_H
+
+#include "cpu/cpu.h"
+#include "runtime/store.h"
+
+enum { WF_LAZY_PLANS = 64, WF_FOLDED_BUCKETS = 1024 };
+
+struct weft_context {
+    wf_context_base base;
+    wf_cpu *cpu;
+    wf_device *device; /* or NULL */
+    wf_target target, host_target;
+    bool may_fall_back; /* to the host, when the device cannot build a plan's kernels */
+
+    wf_memory memory;
+    wf_store *folded[WF_FOLDED_BUCKETS];
+    struct wf_plan *plans; /* all that exist, without references */
+    struct wf_lazy_plan {
+        wf_key key;
+        struct wf_plan *plan;
+    } lazy[WF_LAZY_PLANS]; /* most recently used first */
+    int lazy_count;
+    wf_history history; /* of the lazy plans */
+
+    atomic_uint_fast64_t kernels, cpu_groups, plans_made, stores_made;
+};
+
+static inline void wf_context_lock(weft_context *context) {
+    wf_lock(&context->base.lock);
+}
+static inline void wf_context_unlock(weft_context *context) {
+    wf_unlock(&context->base.lock);
+}
+
+/* The cache of lazy plans. Hold the lock for these three. Finding retains the plan, or returns NULL. */
+struct wf_plan *wf_lazy_find(weft_context *context, wf_key key);
+void wf_lazy_add(weft_context *context, wf_key key, struct wf_plan *plan);
+
+/* Gives up something that is kept only for speed. False if nothing is left. */
+bool wf_context_reclaim(weft_context *context);
+
+#endif

@@ -1,0 +1,237 @@
+#include "runtime/evaluate.h"
+#include "runtime/run.h"
+#include "runtime/trace.h"
+#include <limits.h>
+
+/* While tracing, a graph with fewer elements than this in all is computed sooner than its kernels are built. */
+enum { SMALL_GRAPH_ELEMENTS = 1 << 18 };
+
+typedef struct evaluation {
+    weft_context *context;
+    wf_arena arena;
+    size_t asked_count;
+    weft_tensor *const *asked;
+    bool traced;   /* the tensors may depend on a program's inputs, and stay unchanged */
+    bool literals; /* are computed too */
+
+    WF_LIST(weft_tensor *) outputs; /* those asked for that need computing, each once */
+    bool constant;                  /* all of them are */
+    wf_plan_request request;
+    wf_store **results;
+} evaluation;
+
+wf_store *wf_stored_values(const weft_tensor *tensor) {
+    while (tensor->op.primitive == WF_RESHAPE)
+        tensor = tensor->inputs[0];
+    return tensor->op.primitive == WF_LEAF ? wf_store_of(tensor->storage) : NULL;
+}
+
+/* What weft_tensor_wrap returned must go on showing the memory's current contents. */
+static bool is_wrap(const weft_tensor *tensor) {
+    if (tensor->op.primitive == WF_STRIDED)
+        tensor = tensor->inputs[0];
+    return tensor->op.primitive == WF_LEAF && tensor->origin >= WF_FROM_WRAPPED;
+}
+
+static wf_store *values_at_hand(const weft_tensor *tensor) {
+    wf_store *store = wf_stored_values(tensor);
+    return store && (!store->borrowed || tensor->op.primitive == WF_LEAF) ? store : NULL;
+}
+
+static bool is_small(evaluation *job) {
+    WF_LIST(const weft_tensor *) stack = {0};
+    wf_map seen = {0};
+    int64_t elements = 0;
+    WF_EACH (output, job->outputs)
+        WF_PUSH(&job->arena, stack, *output);
+    while (stack.count && elements <= SMALL_GRAPH_ELEMENTS) {
+        const weft_tensor *node = stack.at[--stack.count];
+        if (node->storage || wf_map_insert(&job->arena, &seen, wf_key_of_address(node))->integer++)
+            continue;
+        /* A view costs what its reader takes from it, so a slice of a large tensor is small. */
+        if (!wf_is_movement(node->op.primitive) || node == job->outputs.at[0])
+            elements += wf_elements(node);
+        for (size_t i = 0; i < node->input_count; i++) {
+            if (node->op.primitive == WF_REDUCE || node->op.primitive == WF_CONTRACT)
+                elements += wf_elements(node->inputs[i]);
+            WF_PUSH(&job->arena, stack, node->inputs[i]);
+        }
+    }
+    return elements <= SMALL_GRAPH_ELEMENTS;
+}
+
+static bool needs_computing(const evaluation *job, const weft_tensor *tensor) {
+    if (job->traced)
+        return true;
+    if (tensor->op.primitive == WF_LITERAL)
+        return job->literals;
+    return !values_at_hand(tensor);
+}
+
+static void make_request(void *user) {
+    evaluation *job = user;
+    wf_map seen = {0};
+    job->constant = true;
+    for (size_t i = 0; i < job->asked_count; i++) {
+        weft_tensor *tensor = job->asked[i];
+        if (!tensor || !needs_computing(job, tensor) ||
+            wf_map_insert(&job->arena, &seen, wf_key_of_address(tensor))->integer++)
+            continue;
+        WF_PUSH(&job->arena, job->outputs, tensor);
+        job->constant &= tensor->origin == WF_FROM_CONSTANTS;
+    }
+    job->results = WF_NEW(&job->arena, wf_store *, job->outputs.count);
+    job->request = (wf_plan_request){.outputs = job->outputs.at,
+                                     .output_count = job->outputs.count,
+                                     .constants = WF_FROM_CONSTANTS,
+                                     .use_traced_values = job->traced,
+                                     .history = &job->context->history,
+                                     .auxiliary = job->constant || (wf_current_trace(job->context) && is_small(job)),
+                                     .arena = &job->arena};
+}
+
+/* A graph of constants alone is never seen again, since its result replaces it. */
+static weft_status find_plan(evaluation *job, wf_plan **plan) {
+    wf_plan_request *request = &job->request;
+    if (job->constant)
+        return wf_plan_create(job->context, request, plan);
+    wf_compile_request graph = {.outputs = request->outputs,
+                                .output_count = request->output_count,
+                                .constants = request->constants,
+                                .use_traced_values = request->use_traced_values};
+    wf_fingerprint fingerprint = {0};
+    WF_TRY(wf_fingerprint_graph(&job->arena, &graph, &fingerprint));
+    request->leaves.at = fingerprint.leaves.at;
+    request->leaves.count = request->leaves.capacity = fingerprint.leaves.count;
+    wf_key key = wf_key_add_integer(fingerprint.key, request->auxiliary);
+    *plan = wf_lazy_find(job->context, key);
+    if (*plan)
+        return WEFT_OK;
+    WF_TRY(wf_plan_create(job->context, request, plan));
+    wf_lazy_add(job->context, key, *plan);
+    return WEFT_OK;
+}
+
+/* Called with the lock, which other threads may have while the plan runs. */
+static weft_status compute(evaluation *job) {
+    WF_TRY(wf_arena_try(&job->arena, make_request, job));
+    if (job->outputs.count == 0)
+        return WEFT_OK;
+    wf_plan *plan;
+    WF_TRY(find_plan(job, &plan));
+    wf_run *run;
+    weft_status status = wf_run_on_tensors(plan, job->request.leaves.at, &run);
+    if (status == WEFT_OK) {
+        wf_context_unlock(job->context);
+        status = wf_run_collect(run, job->results);
+        wf_context_lock(job->context);
+    }
+    wf_plan_release(plan);
+    return status;
+}
+
+/* Settles the tensors, but for those that another thread has settled meanwhile. `first` may be NULL. */
+static weft_status evaluate(evaluation *job, wf_store **first) {
+    wf_context_lock(job->context);
+    weft_status status = compute(job);
+    if (status == WEFT_OK && first)
+        *first = wf_store_retain(job->outputs.count ? job->results[0] : values_at_hand(job->asked[0]));
+    for (int i = 0; i < job->outputs.count && status == WEFT_OK; i++) {
+        weft_tensor *tensor = job->outputs.at[i];
+        if (!job->traced && tensor->op.primitive != WF_LEAF && !is_wrap(tensor))
+            wf_tensor_settle(tensor, &job->results[i]->base);
+        wf_store_release(job->results[i]);
+    }
+    wf_context_unlock(job->context);
+    wf_arena_free(&job->arena);
+    return status;
+}
+
+weft_status wf_compute_traced(weft_tensor *tensor, wf_store **result) {
+    evaluation job = {.context = tensor->context, .asked_count = 1, .asked = &tensor, .traced = true};
+    return evaluate(&job, result);
+}
+
+static weft_status refuse_input(const char *op) {
+    return wf_fail(WEFT_INVALID, "%s: the tensor depends on a program's input, and this thread is not in its function",
+                   op);
+}
+
+weft_status wf_evaluate(weft_tensor *tensor, wf_store **result) {
+    wf_context_lock(tensor->context);
+    wf_store *store = values_at_hand(tensor);
+    *result = store ? wf_store_retain(store) : NULL;
+    bool from_input = tensor->origin == WF_FROM_INPUT;
+    wf_context_unlock(tensor->context);
+    if (store)
+        return WEFT_OK;
+    evaluation job = {.context = tensor->context, .asked_count = 1, .asked = &tensor, .literals = true};
+    return from_input ? refuse_input("read") : evaluate(&job, result);
+}
+
+static weft_status check_tensors(const char *op, size_t count, weft_tensor *const *tensors) {
+    if (count > INT_MAX || !tensors)
+        return wf_fail(WEFT_INVALID, "%s: the list of tensors is NULL or too long", op);
+    for (size_t i = 0; i < count; i++) {
+        WF_TRY(weft_tensor_status(tensors[i]));
+        if (tensors[i]->context != tensors[0]->context)
+            return wf_fail(WEFT_INVALID, "%s: the tensors belong to different contexts", op);
+    }
+    return WEFT_OK;
+}
+
+/* Inside a trace, what varies between runs is left for the program to compute. */
+static void leave_out_traced(void *user) {
+    evaluation *job = user;
+    bool tracing = wf_current_trace(job->context) != NULL;
+    weft_tensor **kept = WF_NEW(&job->arena, weft_tensor *, job->asked_count);
+    for (size_t i = 0; i < job->asked_count; i++) {
+        weft_tensor *tensor = job->asked[i];
+        if (!tracing && tensor->origin == WF_FROM_INPUT)
+            wf_arena_abandon(&job->arena, refuse_input("eval"));
+        if (!is_wrap(tensor) && !(tracing && tensor->origin >= WF_FROM_WRAPPED))
+            kept[i] = tensor;
+    }
+    job->asked = kept;
+}
+
+weft_status weft_eval(size_t count, weft_tensor *const *tensors) {
+    if (count == 0)
+        return WEFT_OK;
+    WF_TRY(check_tensors("eval", count, tensors));
+    evaluation job = {.context = tensors[0]->context, .asked_count = count, .asked = tensors};
+    wf_context_lock(job.context);
+    weft_status status = wf_arena_try(&job.arena, leave_out_traced, &job);
+    wf_context_unlock(job.context);
+    if (status == WEFT_OK)
+        return evaluate(&job, NULL);
+    wf_arena_free(&job.arena);
+    return status;
+}
+
+static weft_status explain(evaluation *job, char **text) {
+    WF_TRY(wf_arena_try(&job->arena, make_request, job));
+    if (job->outputs.count == 0)
+        return wf_plan_describe(&(wf_plan){.context = job->context}, NULL, text);
+    job->request.describe_only = true;
+    wf_plan *plan;
+    WF_TRY(wf_plan_create(job->context, &job->request, &plan));
+    weft_status status = wf_plan_describe(plan, NULL, text);
+    wf_plan_release(plan);
+    return status;
+}
+
+weft_status weft_explain(size_t count, weft_tensor *const *tensors, char **text) {
+    if (!text)
+        return wf_fail(WEFT_INVALID, "explain: the result pointer is NULL");
+    *text = NULL;
+    if (count == 0)
+        return wf_fail(WEFT_INVALID, "explain: there are no tensors");
+    WF_TRY(check_tensors("explain", count, tensors));
+    evaluation job = {.context = tensors[0]->context, .asked_count = count, .asked = tensors};
+    wf_context_lock(job.context);
+    weft_status status = explain(&job, text);
+    wf_context_unlock(job.context);
+    wf_arena_free(&job.arena);
+    return status;
+}

@@ -1,0 +1,134 @@
+/* Running a bound plan's steps. Device steps are only enqueued; the host waits before its own steps and at the end. */
+#include "base/settings.h"
+#include "opencl/clblast.h"
+#include "runtime/run.h"
+
+weft_status wf_run_wait(wf_run *run) {
+    if (!run->pending)
+        return WEFT_OK;
+    WF_TRY(wf_wait(run->queue));
+    run->pending = false;
+    return WEFT_OK;
+}
+
+static weft_status transfer(wf_run *run, int buffer, wf_sides to) {
+    const wf_view *view = &run->views[buffer];
+    size_t bytes = run->plan->buffers.at[buffer].bytes;
+    run->pending = true;
+    return to == WF_HOST ? wf_download(run->queue, view->device, view->host, bytes)
+                         : wf_upload(run->queue, view->device, view->host, bytes);
+}
+
+static const wf_view *view_of(const wf_run *run, const wf_plan_step *step, int binding) {
+    return &run->views[run->plan->bindings.at[step->first_binding + binding].buffer];
+}
+
+static weft_status run_on_host(wf_run *run, const wf_plan_step *step) {
+    const wf_plan *plan = run->plan;
+    WF_TRY(wf_run_wait(run));
+    for (int i = 0; i < step->binding_count; i++)
+        run->pointers[i] = view_of(run, step, i)->host;
+    void *scratch = plan->host_scratch_slot < 0 ? NULL : run->blocks[plan->host_scratch_slot].host;
+    run->index_fault |= !wf_cpu_run(plan->context->cpu, step->host_kernel, run->pointers, scratch);
+    return WEFT_OK;
+}
+
+static weft_status run_gemm(wf_run *run, const wf_plan_step *step) {
+    wf_gemm gemm = {.queue = run->queue,
+                    .dtype = run->plan->bindings.at[step->first_binding].dtype,
+                    .batch = (size_t)step->batch,
+                    .m = (size_t)step->m,
+                    .n = (size_t)step->n,
+                    .k = (size_t)step->k,
+                    .a = view_of(run, step, 0)->device.handle,
+                    .b = view_of(run, step, 1)->device.handle,
+                    .c = view_of(run, step, 2)->device.handle};
+    run->pending = true;
+    return wf_clblast_gemm(&gemm, !run->warm);
+}
+
+static weft_status set_arguments(wf_run *run, const wf_plan_step *step, cl_kernel kernel) {
+    uint64_t *set = &run->arguments[step->first_binding];
+    for (int i = 0; i < step->binding_count; i++) {
+        const wf_device_buffer *buffer = &view_of(run, step, i)->device;
+        if (set[i] == buffer->serial)
+            continue;
+        WF_TRY(wf_cl_check(wf_cl.SetKernelArg(kernel, (cl_uint)i, sizeof(cl_mem), (const void *)&buffer->handle),
+                           "set an argument"));
+        set[i] = buffer->serial;
+    }
+    return WEFT_OK;
+}
+
+static weft_status run_kernel(wf_run *run, const wf_plan_step *step, int64_t *nanoseconds) {
+    cl_kernel kernel = run->kernels[step - run->plan->steps.at];
+    WF_TRY(set_arguments(run, step, kernel));
+    run->pending = true;
+    return nanoseconds ? wf_time_kernel(run->queue, kernel, &step->launch, nanoseconds)
+                       : wf_launch_kernel(run->queue, kernel, &step->launch);
+}
+
+static weft_status run_step(wf_run *run, const wf_plan_step *step, int64_t *nanoseconds) {
+    WF_EACH (buffer, step->transfers)
+        WF_TRY(transfer(run, *buffer, wf_side_of(step)));
+    if (step->kind == WF_STEP_DEVICE)
+        return run_kernel(run, step, nanoseconds);
+    weft_status (*run_it)(wf_run *, const wf_plan_step *) = step->kind == WF_STEP_HOST ? run_on_host : run_gemm;
+    if (!nanoseconds)
+        return run_it(run, step);
+    /* CLBlast's event would cover only the last of its kernels. */
+    WF_TRY(wf_run_wait(run));
+    int64_t start = wf_nanoseconds();
+    WF_TRY(run_it(run, step));
+    WF_TRY(wf_run_wait(run));
+    *nanoseconds = wf_nanoseconds() - start;
+    return WEFT_OK;
+}
+
+static weft_status execute(wf_run *run, int64_t *nanoseconds) {
+    const wf_plan *plan = run->plan;
+    int32_t *status_word = plan->status_buffer < 0 ? NULL : run->views[plan->status_buffer].host;
+    run->index_fault = false;
+    if (status_word) {
+        *status_word = 0;
+        WF_TRY(transfer(run, plan->status_buffer, WF_DEVICE));
+    }
+    for (int i = 0; i < plan->steps.count; i++)
+        WF_TRY(run_step(run, &plan->steps.at[i], nanoseconds ? &nanoseconds[i] : NULL));
+    for (int i = 0; i < plan->output_count; i++)
+        if (plan->buffers.at[i].written == WF_DEVICE && run->views[i].host)
+            WF_TRY(transfer(run, i, WF_HOST));
+    if (status_word)
+        WF_TRY(transfer(run, plan->status_buffer, WF_HOST));
+    WF_TRY(wf_run_wait(run));
+    run->index_fault |= status_word && *status_word;
+    run->warm = true;
+    return WEFT_OK;
+}
+
+weft_status wf_run_execute(wf_run *run) {
+    const wf_plan *plan = run->plan;
+    if (!plan->auxiliary) {
+        plan->context->kernels += (uint64_t)plan->device_steps;
+        plan->context->cpu_groups += (uint64_t)plan->host_steps;
+    }
+    return execute(run, NULL);
+}
+
+weft_status wf_run_time(wf_run *run, cl_command_queue queue, int64_t *nanoseconds) {
+    WF_TRY(wf_run_wait(run));
+    cl_command_queue usual = run->queue;
+    run->queue = queue;
+    weft_status status = execute(run, nanoseconds);
+    if (run->pending)
+        (void)wf_cl.Finish(queue);
+    run->queue = usual;
+    return status;
+}
+
+weft_status wf_run_check_indices(const wf_run *run) {
+    return run->index_fault
+               ? wf_fail(WEFT_INVALID, "index out of range: an index tensor points outside the tensor that it "
+                                       "takes from")
+               : WEFT_OK;
+}

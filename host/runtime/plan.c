@@ -1,0 +1,169 @@
+/* Making a plan: compiling, folding constants, building kernels, and falling back to the host. */
+#include "runtime/plan.h"
+#include "base/memory.h"
+#include "opencl/kernels.h"
+#include "runtime/fold.h"
+#include "runtime/run.h"
+#include <stdio.h>
+#include <string.h>
+
+enum { MOST_HISTORY_RECORDS = 1 << 16, REASON_BYTES = 256 };
+
+typedef struct planner {
+    wf_plan_request *request;
+    const wf_target *target;
+    const char *reason; /* why everything is on the host, if the device failed */
+    wf_compiled compiled;
+    int *leaf_indices; /* of each buffer */
+    wf_plan *plan;
+    bool build_failed;
+} planner;
+
+static wf_plan *new_plan(weft_context *context, const wf_plan_request *request) {
+    wf_plan *plan = wf_allocate(1, sizeof *plan);
+    if (!plan)
+        return NULL;
+    atomic_init(&plan->references, 1);
+    wf_mutex_init(&plan->idle_lock);
+    plan->context = context;
+    plan->output_count = request->output_count;
+    plan->auxiliary = request->auxiliary;
+    plan->keeps_buffers = request->keeps_buffers;
+    plan->next = context->plans;
+    plan->link = &context->plans;
+    if (plan->next)
+        plan->next->link = &plan->next;
+    context->plans = plan;
+    return plan;
+}
+
+void wf_plan_release(wf_plan *plan) {
+    if (!plan || atomic_fetch_sub(&plan->references, 1) != 1)
+        return;
+    wf_context_lock(plan->context);
+    *plan->link = plan->next;
+    if (plan->next)
+        plan->next->link = plan->link;
+    wf_context_unlock(plan->context);
+    wf_runs_discard(plan);
+    for (int i = 0; plan->programs && i < plan->steps.count; i++)
+        if (plan->programs[i])
+            (void)wf_cl.ReleaseProgram(plan->programs[i]);
+    WF_EACH (buffer, plan->buffers)
+        wf_store_release(buffer->store);
+    wf_arena_free(&plan->arena);
+    wf_mutex_destroy(&plan->idle_lock);
+    weft_free(plan);
+}
+
+static void number_leaves(void *user) {
+    planner *job = user;
+    wf_plan_request *request = job->request;
+    wf_map places = {0}; /* counted from 1 */
+    for (int i = 0; i < request->leaves.count; i++)
+        wf_map_insert(request->arena, &places, wf_key_of_address(request->leaves.at[i]))->integer = i + 1;
+    job->leaf_indices = WF_NEW(request->arena, int, job->compiled.buffers.count);
+    for (int i = 0; i < job->compiled.buffers.count; i++) {
+        const wf_buffer *buffer = &job->compiled.buffers.at[i];
+        if (buffer->role != WF_BUFFER_LEAF)
+            continue;
+        wf_map_value *place = wf_map_insert(request->arena, &places, wf_key_of_address(buffer->leaf));
+        if (!place->integer) {
+            WF_PUSH(request->arena, request->leaves, buffer->leaf);
+            place->integer = request->leaves.count;
+        }
+        job->leaf_indices[i] = (int)place->integer - 1;
+    }
+}
+
+static void lay_out(void *user) {
+    planner *job = user;
+    wf_plan *plan = job->plan;
+    wf_plan_lay_out(plan, &job->compiled, job->reason);
+    for (int i = 0; i < plan->buffers.count; i++)
+        if (plan->buffers.at[i].role == WF_BUFFER_LEAF && plan->buffers.at[i].sides)
+            WF_PUSH(&plan->arena, plan->leaves, (wf_plan_leaf){.buffer = i, .index = job->leaf_indices[i]});
+}
+
+static weft_status place_constants(wf_plan *plan, const wf_compiled *compiled) {
+    for (int i = 0; i < plan->buffers.count; i++) {
+        wf_plan_buffer *buffer = &plan->buffers.at[i];
+        const wf_buffer *source = &compiled->buffers.at[i];
+        if (buffer->sides && buffer->role == WF_BUFFER_STORAGE)
+            buffer->store = wf_store_retain(wf_store_of(source->storage));
+        if (buffer->sides && buffer->role == WF_BUFFER_TABLE)
+            WF_TRY(wf_store_copy(plan->context, source->table, source->bytes, &buffer->store));
+        if (buffer->store)
+            WF_TRY(wf_store_provide(buffer->store, buffer->sides));
+    }
+    return WEFT_OK;
+}
+
+static weft_status load(planner *job) {
+    wf_plan *plan = job->plan;
+    wf_device *device = plan->context->device;
+    if (!plan->device_steps)
+        return place_constants(plan, &job->compiled);
+    weft_status status = wf_kernels_provide(device, job->compiled.steps.at, plan->steps.count, plan->programs);
+    job->build_failed = status != WEFT_OK;
+    WF_TRY(status);
+    status = place_constants(plan, &job->compiled);
+    weft_status waited = wf_wait(device->queue);
+    return status != WEFT_OK ? status : waited;
+}
+
+static weft_status compile_and_load(planner *job, wf_arena *arena, wf_folder *folder) {
+    const wf_plan_request *request = job->request;
+    wf_compile_request compilation = {.target = job->target,
+                                      .history = job->target->has_device ? request->history : NULL,
+                                      .outputs = request->outputs,
+                                      .output_count = request->output_count,
+                                      .constants = request->constants,
+                                      .use_traced_values = request->use_traced_values,
+                                      .evaluate = request->simplified ? NULL : wf_fold,
+                                      .user = folder};
+    WF_TRY(wf_compile(arena, &compilation, &job->compiled));
+    WF_TRY(wf_arena_try(request->arena, number_leaves, job));
+    WF_TRY(wf_arena_try(&job->plan->arena, lay_out, job));
+    return request->describe_only ? WEFT_OK : load(job);
+}
+
+static weft_status attempt(weft_context *context, planner *job, wf_plan **plan) {
+    job->plan = new_plan(context, job->request);
+    if (!job->plan)
+        return WEFT_OUT_OF_MEMORY;
+    wf_arena arena = {0};
+    wf_folder folder = {.context = context};
+    weft_status status = compile_and_load(job, &arena, &folder);
+    wf_arena_free(&arena);
+    wf_folder_release(&folder);
+    if (status != WEFT_OK) {
+        wf_plan_release(job->plan);
+        return status;
+    }
+    context->plans_made += !job->request->auxiliary && !job->request->describe_only;
+    *plan = job->plan;
+    return WEFT_OK;
+}
+
+static void bound_history(wf_history *history) {
+    if (!history || history->records.count <= MOST_HISTORY_RECORDS)
+        return;
+    wf_arena_free(&history->arena);
+    *history = (wf_history){.shapes_vary = history->shapes_vary};
+}
+
+weft_status wf_plan_create(weft_context *context, wf_plan_request *request, wf_plan **plan) {
+    bound_history(request->history);
+    planner job = {.request = request, .target = request->auxiliary ? &context->host_target : &context->target};
+    weft_status status = attempt(context, &job, plan);
+    if (!job.build_failed || !context->may_fall_back)
+        return status;
+    char reason[REASON_BYTES];
+    const char *error = weft_last_error();
+    (void)snprintf(reason, sizeof reason, "%.*s", (int)strcspn(error, "\n"), error);
+    wf_target host = context->host_target;
+    host.unfused = context->target.unfused;
+    job = (planner){.request = request, .target = &host, .reason = reason};
+    return attempt(context, &job, plan);
+}

@@ -1,0 +1,76 @@
+/* A program, and its variants: one for each set of input shapes and of values that its function read. */
+#ifndef WF_RUNTIME_PROGRAM_H
+#define WF_RUNTIME_PROGRAM_H
+
+#include "runtime/plan.h"
+#include "weft/program.h"
+
+/* Memory that a run finds anew: one of its inputs, or wrapped memory that the function captured. */
+typedef struct wf_source {
+    size_t input;
+    wf_store *captured; /* or NULL */
+} wf_source;
+
+typedef struct wf_guard {
+    wf_store *value; /* what the function read */
+    int output;      /* of the plan, which computes it again; or -1 if it is the contents of `source` */
+    wf_source source;
+} wf_guard;
+
+/* Immutable. */
+typedef struct wf_variant {
+    atomic_size_t references;
+    wf_key shapes;
+    wf_plan *plan;
+    wf_arena arena;
+    weft_array *outputs;        /* their types and sizes, without data */
+    WF_LIST(wf_source) sources; /* of the plan's leaves */
+    WF_LIST(wf_guard) guards;   /* in the order that they were read */
+} wf_variant;
+
+enum { WF_MOST_VARIANTS = 32 };
+
+struct weft_program {
+    weft_context *context;
+    weft_program_options options; /* its ports are in the arena */
+    bool outputs_described;
+    wf_arena arena;
+
+    wf_mutex trace_lock; /* taken before the context's lock; guards the next two */
+    wf_history history;
+    wf_key first_shapes;
+
+    wf_mutex variants_lock;                 /* no other lock is taken under it */
+    wf_variant *variants[WF_MOST_VARIANTS]; /* the one that matched last comes first */
+    int variant_count;
+    atomic_uint_fast64_t traces;
+};
+
+/* Checks a run's inputs against the ports, and gives the key of their shapes. */
+weft_status wf_program_check_inputs(weft_program *program, const weft_array *inputs, wf_key *shapes);
+
+/* Calls the function, and checks what it gives. */
+weft_status wf_program_build(weft_program *program, weft_tensor *const *inputs, weft_tensor **outputs);
+
+static inline bool wf_is_left_out(const weft_array *input) {
+    return !input->data && input->shape.count == 0;
+}
+
+/* Traces the function on inputs that were checked. Hold the trace lock. */
+weft_status wf_variant_trace(weft_program *program, const weft_array *inputs, wf_key shapes, bool describe_only,
+                             wf_variant **variant);
+/* Accepts NULL. */
+void wf_variant_release(wf_variant *variant);
+
+static inline wf_variant *wf_variant_retain(wf_variant *variant) {
+    atomic_fetch_add(&variant->references, 1);
+    return variant;
+}
+
+/* Begins a run of the variant with its leaves bound. On failure there is no run to end. */
+weft_status wf_variant_begin(const wf_variant *variant, const weft_array *inputs, struct wf_run **run);
+
+/* weft_program_run; on success also gives the variant that ran, retained. */
+weft_status wf_program_run(weft_program *program, const weft_array *inputs, weft_array *outputs, wf_variant **variant);
+
+#endif

@@ -1,0 +1,257 @@
+/* Running a program: choosing a variant, checking its guards, and only then handing over the outputs. */
+#include "base/memory.h"
+#include "runtime/program.h"
+#include "runtime/run.h"
+#include <string.h>
+
+/* When a variant is added, all but so many of the most recent give up their idle buffers. */
+enum { VARIANTS_WITH_BUFFERS = 4 };
+
+typedef struct call {
+    weft_program *program;
+    const weft_array *inputs;
+    weft_array *outputs;
+    wf_key shapes;
+    weft_array *fresh; /* memory for outputs that lack it, which they get once the run has succeeded; or NULL */
+    wf_variant *ran;
+} call;
+
+/* What a run of `variant` found in place of its guard number `guard`, the earlier ones having held. */
+typedef struct mismatch {
+    const wf_variant *variant;
+    int guard;
+    const void *observed;
+} mismatch;
+
+static bool holds(const wf_guard *guard, const void *observed) {
+    return observed && memcmp(guard->value->base.host, observed, guard->value->base.bytes) == 0;
+}
+
+static const void *memory_of(const wf_source *source, const weft_array *inputs) {
+    return source->captured ? source->captured->base.host : inputs[source->input].data;
+}
+
+static bool inputs_agree(const wf_variant *variant, const weft_array *inputs) {
+    WF_EACH (guard, variant->guards)
+        if (guard->output < 0 && !holds(guard, memory_of(&guard->source, inputs)))
+            return false;
+    return true;
+}
+
+/* The function is pure, so two traces that have read the same values so far read the same tensor next. */
+static bool explains(const wf_variant *variant, const mismatch *seen) {
+    if (variant->guards.count <= seen->guard)
+        return false;
+    for (int i = 0; i <= seen->guard; i++) {
+        const wf_storage *earlier = &seen->variant->guards.at[i].value->base;
+        const wf_guard *guard = &variant->guards.at[i];
+        if (guard->value->base.bytes != earlier->bytes ||
+            !holds(guard, i < seen->guard ? earlier->host : seen->observed))
+            return false;
+    }
+    return true;
+}
+
+/* Hold the variants' lock. */
+static void put_first(weft_program *program, int index, wf_variant *variant) {
+    memmove((void *)&program->variants[1], (void *)&program->variants[0], (size_t)index * sizeof(wf_variant *));
+    program->variants[0] = variant;
+}
+
+/* The most recent variant that may be right, retained, or NULL. `seen` may be NULL. */
+static wf_variant *choose(const call *job, const mismatch *seen) {
+    weft_program *program = job->program;
+    wf_variant *chosen = NULL;
+    wf_lock(&program->variants_lock);
+    for (int i = 0; i < program->variant_count && !chosen; i++) {
+        wf_variant *variant = program->variants[i];
+        if (wf_key_equal(variant->shapes, job->shapes) && inputs_agree(variant, job->inputs) &&
+            (!seen || explains(variant, seen))) {
+            chosen = wf_variant_retain(variant);
+            put_first(program, i, variant);
+        }
+    }
+    wf_unlock(&program->variants_lock);
+    return chosen;
+}
+
+static void add_variant(weft_program *program, wf_variant *variant) {
+    wf_variant *older[WF_MOST_VARIANTS];
+    int older_count = 0;
+    wf_lock(&program->variants_lock);
+    wf_variant *evicted =
+        program->variant_count == WF_MOST_VARIANTS ? program->variants[--program->variant_count] : NULL;
+    put_first(program, program->variant_count++, wf_variant_retain(variant));
+    for (int i = VARIANTS_WITH_BUFFERS; i < program->variant_count; i++)
+        older[older_count++] = wf_variant_retain(program->variants[i]);
+    wf_unlock(&program->variants_lock);
+    program->traces++;
+    wf_variant_release(evicted);
+    for (int i = 0; i < older_count; i++) {
+        wf_runs_discard(older[i]->plan);
+        wf_variant_release(older[i]);
+    }
+}
+
+weft_status wf_variant_begin(const wf_variant *variant, const weft_array *inputs, wf_run **run) {
+    WF_TRY(wf_run_begin(variant->plan, run));
+    WF_EACH (leaf, variant->plan->leaves) {
+        const wf_source *source = &variant->sources.at[leaf->index];
+        weft_status status = source->captured ? wf_run_bind_store(*run, leaf->buffer, source->captured)
+                                              : wf_run_bind_memory(*run, leaf->buffer, inputs[source->input].data);
+        if (status != WEFT_OK)
+            return wf_run_end(*run, status);
+    }
+    return WEFT_OK;
+}
+
+static bool needs_memory(const weft_array *output, size_t bytes) {
+    return !output->data || (output->owned && output->bytes < bytes);
+}
+
+/* Every input counts, also those that this variant ignores: if a guard fails, the next one may read them. */
+static bool overlaps_an_input(const call *job, wf_span span) {
+    for (size_t i = 0; i < job->program->options.input_count; i++) {
+        const weft_array *input = &job->inputs[i];
+        if (input->data && wf_spans_overlap(span, (wf_span){input->data, wf_type_bytes(input->dtype, input->shape)}))
+            return true;
+    }
+    return false;
+}
+
+static weft_status bind_output(call *job, wf_run *run, int index, const weft_array *type) {
+    const weft_array *output = &job->outputs[index];
+    if (!needs_memory(output, type->bytes)) {
+        bool usable = output->bytes >= type->bytes && !overlaps_an_input(job, (wf_span){output->data, type->bytes});
+        return wf_run_bind_memory(run, index, usable ? output->data : NULL);
+    }
+    if (!job->fresh)
+        job->fresh = wf_allocate(job->program->options.output_count, sizeof *job->fresh);
+    if (!job->fresh)
+        return WEFT_OUT_OF_MEMORY;
+    WF_TRY(weft_array_reserve(&job->fresh[index], type->dtype, type->shape));
+    return wf_run_bind_memory(run, index, job->fresh[index].data);
+}
+
+static weft_status bind_and_execute(call *job, const wf_variant *variant, wf_run *run) {
+    for (int i = 0; i < variant->plan->output_count; i++)
+        WF_TRY((size_t)i < job->program->options.output_count ? bind_output(job, run, i, &variant->outputs[i])
+                                                              : wf_run_bind_memory(run, i, NULL));
+    return wf_run_execute(run);
+}
+
+static weft_status commit(call *job, const wf_variant *variant, const wf_run *run) {
+    const weft_program_options *options = &job->program->options;
+    WF_TRY(wf_run_check_indices(run));
+    for (size_t i = 0; i < options->output_count; i++) {
+        const weft_array *type = &variant->outputs[i], *output = &job->outputs[i];
+        if (!needs_memory(output, type->bytes) && output->bytes < type->bytes)
+            return wf_fail(WEFT_INVALID, "output '%s' is %s and needs %zu bytes, but its array has room for %zu",
+                           options->outputs[i].name, wf_type_text(type->dtype, type->shape).chars, type->bytes,
+                           output->bytes);
+    }
+    for (size_t i = 0; i < options->output_count; i++) {
+        const weft_array *type = &variant->outputs[i];
+        weft_array *output = &job->outputs[i];
+        if (needs_memory(output, type->bytes)) {
+            weft_array outgrown = *output;
+            *output = job->fresh[i];
+            job->fresh[i] = outgrown;
+        }
+        output->dtype = type->dtype;
+        output->shape = type->shape;
+        if (type->bytes && run->views[i].host != output->data)
+            memcpy(output->data, run->views[i].host, type->bytes);
+    }
+    return WEFT_OK;
+}
+
+static bool find_mismatch(const wf_variant *variant, const wf_run *run, mismatch *seen) {
+    for (int i = 0; i < variant->guards.count; i++) {
+        const wf_guard *guard = &variant->guards.at[i];
+        if (guard->output >= 0 && !holds(guard, run->views[guard->output].host)) {
+            *seen = (mismatch){.variant = variant, .guard = i, .observed = run->views[guard->output].host};
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Sets `job->ran`, or else *next to another variant worth trying, if there is one. Without `next` the guards are not
+ * compared: they were just traced, on the host perhaps, whose rounding may differ from the device's. */
+static weft_status try_variant(call *job, wf_variant *variant, wf_variant **next) {
+    wf_run *run;
+    WF_TRY(wf_variant_begin(variant, job->inputs, &run));
+    weft_status status = bind_and_execute(job, variant, run);
+    if (status != WEFT_OK)
+        return wf_run_end(run, status);
+    mismatch seen;
+    if (next && find_mismatch(variant, run, &seen)) {
+        *next = choose(job, &seen);
+    } else {
+        status = commit(job, variant, run);
+        job->ran = status == WEFT_OK ? wf_variant_retain(variant) : NULL;
+    }
+    (void)wf_run_end(run, WEFT_OK);
+    return status;
+}
+
+static weft_status try_cached(call *job) {
+    weft_status status = WEFT_OK;
+    wf_variant *variant = choose(job, NULL);
+    /* Each try gets past one more guard, unless two plans round one differently. */
+    for (int tries = 0; variant && tries < WF_MOST_VARIANTS; tries++) {
+        wf_variant *next = NULL;
+        status = try_variant(job, variant, &next);
+        wf_variant_release(variant);
+        variant = next;
+    }
+    wf_variant_release(variant);
+    return status;
+}
+
+/* Hold the trace lock. `traces` is the program's count from before the cached variants were tried. */
+static weft_status trace_unless_done(call *job, uint64_t traces, wf_variant **variant) {
+    if (job->program->traces != traces)
+        WF_TRY(try_cached(job));
+    if (job->ran)
+        return WEFT_OK;
+    WF_TRY(wf_variant_trace(job->program, job->inputs, job->shapes, false, variant));
+    add_variant(job->program, *variant);
+    return WEFT_OK;
+}
+
+static weft_status run_call(call *job) {
+    uint64_t traces = job->program->traces;
+    WF_TRY(try_cached(job));
+    if (job->ran)
+        return WEFT_OK;
+    wf_variant *variant = NULL;
+    wf_lock(&job->program->trace_lock);
+    weft_status status = trace_unless_done(job, traces, &variant);
+    wf_unlock(&job->program->trace_lock);
+    if (variant)
+        status = try_variant(job, variant, NULL);
+    wf_variant_release(variant);
+    return status;
+}
+
+weft_status wf_program_run(weft_program *program, const weft_array *inputs, weft_array *outputs, wf_variant **variant) {
+    call job = {.program = program, .inputs = inputs, .outputs = outputs};
+    WF_TRY(wf_program_check_inputs(program, inputs, &job.shapes));
+    if (!outputs && program->options.output_count)
+        return wf_fail(WEFT_INVALID, "the list of outputs is NULL");
+    weft_status status = run_call(&job);
+    for (size_t i = 0; job.fresh && i < program->options.output_count; i++)
+        weft_array_free(&job.fresh[i]);
+    weft_free(job.fresh);
+    *variant = job.ran;
+    return status;
+}
+
+weft_status weft_program_run(weft_program *program, const weft_array *inputs, weft_array *outputs) {
+    wf_variant *variant = NULL;
+    weft_status status = wf_program_run(program, inputs, outputs, &variant);
+    wf_variant_release(variant);
+    return status;
+}

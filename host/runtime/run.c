@@ -1,0 +1,245 @@
+/* A run's state, and binding it to memory. */
+#include "runtime/run.h"
+#include "base/memory.h"
+#include <string.h>
+
+enum {
+    IN_PLACE_ALIGNMENT = 16,
+    MOST_IN_PLACE = 1024, /* each is compared with all the others */
+    /* Drivers split a large transfer and overlap their own staging with it, which one whole copy here would not. */
+    MOST_PINNED_BYTES = 4 << 20
+};
+
+static void destroy(wf_run *run) {
+    const wf_plan *plan = run->plan;
+    for (int i = 0; run->kernels && i < plan->steps.count; i++)
+        if (run->kernels[i])
+            (void)wf_cl.ReleaseKernel(run->kernels[i]);
+    for (int i = 0; run->views && i < plan->buffers.count; i++)
+        wf_device_buffer_release(&run->views[i].wrapper);
+    for (int i = 0; run->blocks && i < plan->slots.count; i++)
+        wf_block_free(plan->context, &run->blocks[i]);
+    wf_arena_free(&run->arena);
+    weft_free(run);
+}
+
+static wf_run *take_idle(wf_plan *plan) {
+    wf_lock(&plan->idle_lock);
+    wf_run *run = plan->idle;
+    if (run)
+        plan->idle = run->next;
+    wf_unlock(&plan->idle_lock);
+    return run;
+}
+
+bool wf_runs_discard(wf_plan *plan) {
+    bool any = false;
+    for (wf_run *run = take_idle(plan); run; run = take_idle(plan)) {
+        destroy(run);
+        any = true;
+    }
+    return any;
+}
+
+static void allocate_arrays(void *user) {
+    wf_run *run = user;
+    const wf_plan *plan = run->plan;
+    run->views = WF_NEW(&run->arena, wf_view, plan->buffers.count);
+    run->blocks = WF_NEW(&run->arena, wf_block, plan->slots.count);
+    run->kernels = WF_NEW(&run->arena, cl_kernel, plan->steps.count);
+    run->arguments = WF_NEW(&run->arena, uint64_t, plan->bindings.count);
+    run->pointers = WF_NEW(&run->arena, void *, plan->widest_step);
+    run->in_place = WF_NEW(&run->arena, wf_span, plan->leaves.count + plan->output_count);
+}
+
+static void show_block(wf_view *view, const wf_block *block, wf_sides sides) {
+    view->host = sides & WF_HOST ? block->host : NULL;
+    view->device = sides & WF_DEVICE ? block->device : (wf_device_buffer){0};
+}
+
+static weft_status prepare(wf_run *run) {
+    const wf_plan *plan = run->plan;
+    WF_TRY(wf_arena_try(&run->arena, allocate_arrays, run));
+    run->queue = plan->device_steps ? plan->context->device->queue : NULL;
+    for (int i = 0; i < plan->buffers.count; i++)
+        if (plan->buffers.at[i].store)
+            show_block(&run->views[i], &plan->buffers.at[i].store->block, plan->buffers.at[i].sides);
+    for (int i = 0; i < plan->steps.count; i++) {
+        cl_int code = CL_SUCCESS;
+        if (plan->programs[i])
+            run->kernels[i] = wf_cl.CreateKernel(plan->programs[i], plan->steps.at[i].launch.name, &code);
+        WF_TRY(wf_cl_check(code, "create a kernel"));
+    }
+    return WEFT_OK;
+}
+
+static weft_status fill_slots(wf_run *run) {
+    const wf_plan *plan = run->plan;
+    for (int i = 0; i < plan->slots.count; i++)
+        WF_TRY(wf_block_provide(plan->context, &run->blocks[i], plan->slots.at[i].bytes, plan->slots.at[i].sides));
+    for (int i = 0; i < plan->buffers.count; i++) {
+        int slot = plan->buffers.at[i].slot;
+        if (slot >= 0)
+            show_block(&run->views[i], &run->blocks[slot], plan->slots.at[slot].sides);
+    }
+    return WEFT_OK;
+}
+
+weft_status wf_run_begin(wf_plan *plan, wf_run **run) {
+    wf_run *taken = take_idle(plan);
+    weft_status status = WEFT_OK;
+    if (!taken) {
+        taken = wf_allocate(1, sizeof *taken);
+        if (!taken)
+            return WEFT_OUT_OF_MEMORY;
+        taken->plan = plan;
+        status = prepare(taken);
+    }
+    if (status == WEFT_OK)
+        status = fill_slots(taken);
+    if (status != WEFT_OK) {
+        destroy(taken);
+        return status;
+    }
+    taken->in_place_count = 0;
+    *run = taken;
+    return WEFT_OK;
+}
+
+static void let_go(wf_view *view) {
+    wf_store_release(view->held);
+    view->held = NULL;
+}
+
+weft_status wf_run_end(wf_run *run, weft_status status) {
+    wf_plan *plan = run->plan;
+    if (run->pending)
+        (void)wf_cl.Finish(run->queue);
+    run->pending = false;
+    WF_EACH (leaf, plan->leaves)
+        let_go(&run->views[leaf->buffer]);
+    for (int i = 0; i < plan->output_count; i++)
+        let_go(&run->views[i]);
+    if (status != WEFT_OK) {
+        destroy(run);
+        return status;
+    }
+    for (int i = 0; i < plan->slots.count && !plan->keeps_buffers; i++)
+        wf_block_recycle(plan->context, &run->blocks[i]);
+    wf_lock(&plan->idle_lock);
+    run->next = plan->idle;
+    plan->idle = run;
+    wf_unlock(&plan->idle_lock);
+    return WEFT_OK;
+}
+
+/* OpenCL leaves buffers over overlapping memory undefined, even if they are only read. */
+static bool claim_in_place(wf_run *run, wf_span span) {
+    if (!span.start || (uintptr_t)span.start % IN_PLACE_ALIGNMENT || run->in_place_count == MOST_IN_PLACE)
+        return false;
+    for (int i = 0; i < run->in_place_count; i++)
+        if (wf_spans_overlap(span, run->in_place[i]))
+            return false;
+    run->in_place[run->in_place_count++] = span;
+    return true;
+}
+
+static weft_status wrap(wf_run *run, wf_view *view, size_t bytes) {
+    weft_context *context = run->plan->context;
+    if (view->wrapped != view->host) {
+        wf_device_buffer_release(&view->wrapper);
+        view->wrapped = NULL;
+        WF_TRY(wf_device_buffer_create(context->device, bytes, view->host, &view->wrapper));
+        view->wrapped = view->host;
+        context->memory.allocations++;
+    }
+    view->device = view->wrapper;
+    return WEFT_OK;
+}
+
+static weft_status place_memory(wf_run *run, const wf_plan_buffer *buffer, wf_view *view, const void *memory) {
+    weft_context *context = run->plan->context;
+    wf_block *block = &run->blocks[buffer->slot];
+    bool on_device = buffer->sides & WF_DEVICE, apart = on_device && !context->device->shares_memory;
+    bool pinned = apart && buffer->bytes <= MOST_PINNED_BYTES;
+    if (pinned || !claim_in_place(run, (wf_span){memory, buffer->bytes})) {
+        WF_TRY(wf_block_provide(context, block, buffer->bytes, buffer->sides | WF_HOST | (pinned ? WF_PINNED : 0)));
+        show_block(view, block, buffer->sides | WF_HOST);
+        return WEFT_OK;
+    }
+    if (apart) {
+        WF_TRY(wf_block_provide(context, block, buffer->bytes, WF_DEVICE));
+        view->device = block->device;
+    }
+    view->host = (void *)memory;
+    return on_device && !apart ? wrap(run, view, buffer->bytes) : WEFT_OK;
+}
+
+weft_status wf_run_bind_memory(wf_run *run, int buffer, const void *memory) {
+    const wf_plan_buffer *planned = &run->plan->buffers.at[buffer];
+    wf_view *view = &run->views[buffer];
+    if (!planned->sides)
+        return WEFT_OK;
+    WF_TRY(place_memory(run, planned, view, memory));
+    if (planned->role == WF_BUFFER_OUTPUT)
+        return WEFT_OK;
+    if (view->host != memory)
+        memcpy(view->host, memory, planned->bytes);
+    if (!(planned->sides & WF_DEVICE))
+        return WEFT_OK;
+    run->pending = true;
+    return wf_upload(run->queue, view->device, view->host, planned->bytes);
+}
+
+weft_status wf_run_bind_store(wf_run *run, int buffer, wf_store *store) {
+    wf_sides sides = run->plan->buffers.at[buffer].sides;
+    wf_view *view = &run->views[buffer];
+    WF_TRY(wf_store_check(store));
+    view->held = wf_store_retain(store);
+    if (store->borrowed)
+        return wf_run_bind_memory(run, buffer, store->base.host);
+    run->pending |= (sides & WF_DEVICE) != 0;
+    WF_TRY(wf_store_provide(store, sides));
+    show_block(view, &store->block, sides);
+    return WEFT_OK;
+}
+
+/* Where memory is shared, a result is handed to the host within the run, which copies nothing and saves a wait. */
+static weft_status bind_result(wf_run *run, int output) {
+    const wf_plan *plan = run->plan;
+    const wf_plan_buffer *buffer = &plan->buffers.at[output];
+    wf_view *view = &run->views[output];
+    wf_sides sides = buffer->sides;
+    if (!(sides & WF_DEVICE) || plan->context->device->shares_memory)
+        sides |= WF_HOST;
+    WF_TRY(wf_store_create(plan->context, buffer->bytes, sides, &view->held));
+    view->held->recycles = !plan->keeps_buffers;
+    show_block(view, &view->held->block, sides);
+    return WEFT_OK;
+}
+
+static weft_status bind_tensors(wf_run *run, weft_tensor *const *leaves) {
+    WF_EACH (leaf, run->plan->leaves)
+        WF_TRY(wf_run_bind_store(run, leaf->buffer, wf_store_of(leaves[leaf->index]->storage)));
+    for (int i = 0; i < run->plan->output_count; i++)
+        WF_TRY(bind_result(run, i));
+    return WEFT_OK;
+}
+
+weft_status wf_run_on_tensors(wf_plan *plan, weft_tensor *const *leaves, wf_run **run) {
+    WF_TRY(wf_run_begin(plan, run));
+    weft_status status = bind_tensors(*run, leaves);
+    return status == WEFT_OK ? WEFT_OK : wf_run_end(*run, status);
+}
+
+weft_status wf_run_collect(wf_run *run, wf_store **results) {
+    weft_status status = wf_run_execute(run);
+    if (status == WEFT_OK)
+        status = wf_run_check_indices(run);
+    for (int i = 0; i < run->plan->output_count && status == WEFT_OK; i++) {
+        results[i] = wf_store_retain(run->views[i].held);
+        results[i]->base.host = run->views[i].host;
+        results[i]->on_device = run->plan->buffers.at[i].written & WF_DEVICE;
+    }
+    return wf_run_end(run, status);
+}

@@ -1,0 +1,128 @@
+#include "runtime/store.h"
+#include "base/memory.h"
+#include "runtime/context.h"
+#include <string.h>
+
+static wf_store **bucket_of(weft_context *context, wf_key key) {
+    return &context->folded[key.low % WF_FOLDED_BUCKETS];
+}
+
+/* A store whose count has reached 0 is only waiting for the lock, to leave the table. */
+static bool retain_if_alive(wf_store *store) {
+    size_t count = atomic_load(&store->base.references);
+    while (count && !atomic_compare_exchange_weak(&store->base.references, &count, count + 1))
+        continue;
+    return count != 0;
+}
+
+wf_store *wf_folded_find(weft_context *context, wf_key key) {
+    for (wf_store *store = *bucket_of(context, key); store; store = store->next_folded)
+        if (wf_key_equal(store->fold_key, key) && retain_if_alive(store))
+            return store;
+    return NULL;
+}
+
+void wf_folded_add(wf_store *store, wf_key key) {
+    wf_store **bucket = bucket_of(store->context, key);
+    store->fold_key = key;
+    store->next_folded = *bucket;
+    *bucket = store;
+}
+
+static void leave_table(wf_store *store) {
+    wf_context_lock(store->context);
+    wf_store **link = bucket_of(store->context, store->fold_key);
+    while (*link != store)
+        link = &(*link)->next_folded;
+    *link = store->next_folded;
+    wf_context_unlock(store->context);
+}
+
+static void destroy(wf_storage *storage) {
+    wf_store *store = wf_store_of(storage);
+    if (store->fold_key.high || store->fold_key.low)
+        leave_table(store);
+    if (store->recycles)
+        wf_block_recycle(store->context, &store->block);
+    else
+        wf_block_free(store->context, &store->block);
+    if (store->release)
+        store->release(store->user);
+    weft_free(store);
+}
+
+weft_status wf_store_create(weft_context *context, size_t bytes, wf_sides sides, wf_store **store) {
+    wf_store *made = wf_allocate(1, sizeof *made);
+    if (!made)
+        return WEFT_OUT_OF_MEMORY;
+    atomic_init(&made->base.references, 1);
+    made->base.destroy = destroy;
+    made->base.identity = atomic_fetch_add(&context->stores_made, 1) + 1;
+    made->base.bytes = bytes;
+    made->context = context;
+    weft_status status = wf_block_provide(context, &made->block, bytes, sides);
+    if (status != WEFT_OK) {
+        wf_store_release(made);
+        return status;
+    }
+    *store = made;
+    return WEFT_OK;
+}
+
+weft_status wf_store_copy(weft_context *context, const void *data, size_t bytes, wf_store **store) {
+    WF_TRY(wf_store_create(context, bytes, WF_HOST, store));
+    void *host = (*store)->block.host;
+    (*store)->base.host = data ? memcpy(host, data, bytes) : memset(host, 0, bytes);
+    return WEFT_OK;
+}
+
+weft_status wf_store_borrow(weft_context *context, const void *data, size_t bytes, wf_store **store) {
+    WF_TRY(wf_store_create(context, bytes, 0, store));
+    (*store)->base.host = (void *)data;
+    (*store)->borrowed = true;
+    return WEFT_OK;
+}
+
+static weft_status fetch(const wf_store *store, void *host) {
+    cl_command_queue queue = store->context->device->queue;
+    WF_TRY(wf_download(queue, store->block.device, host, store->base.bytes));
+    return wf_wait(queue);
+}
+
+static weft_status provide(wf_store *store, wf_sides sides) {
+    wf_block *block = &store->block;
+    WF_TRY(wf_block_provide(store->context, block, store->base.bytes, sides));
+    if (sides & WF_HOST && !store->base.host) {
+        WF_TRY(fetch(store, block->host));
+        store->base.host = block->host;
+    }
+    if (sides & WF_DEVICE && !store->on_device) {
+        WF_TRY(wf_upload(store->context->device->queue, block->device, block->host, store->base.bytes));
+        store->on_device = true;
+    }
+    return WEFT_OK;
+}
+
+weft_status wf_store_provide(wf_store *store, wf_sides sides) {
+    wf_context_lock(store->context);
+    weft_status status = provide(store, sides);
+    wf_context_unlock(store->context);
+    return status;
+}
+
+weft_status wf_store_check(const wf_store *store) {
+    if (store->borrowed && !store->base.host)
+        return wf_fail(WEFT_INVALID, "a program's input was used after its function had returned");
+    return WEFT_OK;
+}
+
+weft_status wf_store_read(wf_store *store, void *out) {
+    WF_TRY(wf_store_check(store));
+    wf_context_lock(store->context);
+    const void *host = store->base.host;
+    wf_context_unlock(store->context);
+    if (!host)
+        return fetch(store, out);
+    memmove(out, host, store->base.bytes);
+    return WEFT_OK;
+}

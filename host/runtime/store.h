@@ -1,0 +1,53 @@
+/* The runtime's record behind a wf_storage: immutable values on the host, on the device or on both. */
+#ifndef WF_STORE_H
+#define WF_STORE_H
+
+#include "runtime/block.h"
+
+/* It does not hold its context: whatever holds the store does. Its sides change under the context's lock. */
+typedef struct wf_store {
+    wf_storage base;
+    weft_context *context;
+    wf_block block;
+    bool on_device; /* the block's device side has the values, or will when the queue gets there */
+    bool recycles;  /* its size is likely to be asked for again */
+
+    /* Someone else's memory, whose contents may change; `base.host` is NULL once it is gone. */
+    bool borrowed;
+    void (*release)(void *user);
+    void *user;
+
+    wf_key fold_key; /* zero unless the store is in the table of folded constants */
+    struct wf_store *next_folded;
+} wf_store;
+
+static inline wf_store *wf_store_of(wf_storage *storage) {
+    return (wf_store *)storage;
+}
+static inline wf_store *wf_store_retain(wf_store *store) {
+    return wf_store_of(wf_storage_retain(&store->base));
+}
+static inline void wf_store_release(wf_store *store) {
+    wf_storage_release((wf_storage *)store);
+}
+
+/* Room for values that a run will write. `bytes` is never 0. */
+weft_status wf_store_create(weft_context *context, size_t bytes, wf_sides sides, wf_store **store);
+/* A copy of `data`, or zeros if that is NULL. */
+weft_status wf_store_copy(weft_context *context, const void *data, size_t bytes, wf_store **store);
+weft_status wf_store_borrow(weft_context *context, const void *data, size_t bytes, wf_store **store);
+
+/* Brings the values of a store that is not borrowed to these sides. The device's queue must then be waited for before
+ * the store is released. */
+weft_status wf_store_provide(wf_store *store, wf_sides sides);
+
+/* Fails for borrowed memory that is gone. */
+weft_status wf_store_check(const wf_store *store);
+weft_status wf_store_read(wf_store *store, void *out);
+
+/* The table of folded constants holds no references: an entry lasts as long as its store. Hold the context's lock.
+ * Finding retains the store, or returns NULL. */
+wf_store *wf_folded_find(weft_context *context, wf_key key);
+void wf_folded_add(wf_store *store, wf_key key);
+
+#endif

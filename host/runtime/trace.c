@@ -1,0 +1,73 @@
+#include "runtime/trace.h"
+#include "runtime/evaluate.h"
+
+static _Thread_local wf_trace *innermost;
+
+void wf_trace_begin(wf_trace *trace, weft_context *context) {
+    *trace = (wf_trace){.context = context, .outer = innermost};
+    innermost = trace;
+}
+
+void wf_trace_end(wf_trace *trace) {
+    innermost = trace->outer;
+    wf_context_lock(trace->context);
+    WF_EACH (reading, trace->readings) {
+        if (reading->value && reading->tensor->storage == &reading->value->base) {
+            reading->tensor->storage = NULL;
+            wf_store_release(reading->value);
+        }
+        wf_store_release(reading->value);
+        weft_release(reading->tensor);
+    }
+    wf_context_unlock(trace->context);
+    wf_arena_free(&trace->arena);
+}
+
+wf_trace *wf_current_trace(const weft_context *context) {
+    wf_trace *trace = innermost;
+    while (trace && trace->context != context)
+        trace = trace->outer;
+    return trace;
+}
+
+static weft_status observe(wf_reading *reading) {
+    weft_tensor *tensor = reading->tensor;
+    if (reading->source) {
+        WF_TRY(wf_store_check(reading->source));
+        return wf_store_copy(tensor->context, reading->source->base.host, reading->source->base.bytes, &reading->value);
+    }
+    WF_TRY(wf_compute_traced(tensor, &reading->value));
+    WF_TRY(wf_store_provide(reading->value, WF_HOST));
+    /* Later readings start from here. A tensor over wrapped memory alone may be in other threads' traces too. */
+    wf_context_lock(tensor->context);
+    if (tensor->origin == WF_FROM_INPUT && !tensor->storage)
+        tensor->storage = wf_storage_retain(&reading->value->base);
+    wf_context_unlock(tensor->context);
+    return WEFT_OK;
+}
+
+static void add_reading(void *user) {
+    wf_trace *trace = user;
+    WF_PUSH(&trace->arena, trace->readings, (wf_reading){0});
+}
+
+weft_status wf_trace_read(wf_trace *trace, weft_tensor *tensor, wf_store **values) {
+    WF_EACH (reading, trace->readings) {
+        if (reading->tensor == tensor && reading->value) {
+            *values = wf_store_retain(reading->value);
+            return WEFT_OK;
+        }
+    }
+    WF_TRY(wf_arena_try(&trace->arena, add_reading, trace));
+    wf_reading *reading = &trace->readings.at[trace->readings.count - 1];
+    reading->tensor = weft_retain(tensor);
+    wf_context_lock(trace->context);
+    reading->source = wf_stored_values(tensor);
+    wf_context_unlock(trace->context);
+    weft_status status = observe(reading);
+    if (status == WEFT_OK)
+        *values = wf_store_retain(reading->value);
+    else if (trace->failure == WEFT_OK)
+        trace->failure = status;
+    return status;
+}

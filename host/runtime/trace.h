@@ -1,0 +1,31 @@
+/* While a program's function runs, the values that it reads are recorded: the graph holds only where they recur. */
+#ifndef WF_TRACE_H
+#define WF_TRACE_H
+
+#include "runtime/store.h"
+
+typedef struct wf_reading {
+    weft_tensor *tensor;
+    wf_store *value;  /* on the host */
+    wf_store *source; /* the borrowed memory that the tensor merely reshapes, or NULL; lives as long as the tensor */
+} wf_reading;
+
+typedef struct wf_trace {
+    weft_context *context;
+    struct wf_trace *outer;
+    wf_arena arena;
+    WF_LIST(wf_reading) readings; /* in order, each tensor once */
+    weft_status failure;          /* of the first reading that failed, which has no value to guard */
+} wf_trace;
+
+/* Traces nest, and belong to the calling thread. */
+void wf_trace_begin(wf_trace *trace, weft_context *context);
+void wf_trace_end(wf_trace *trace);
+
+/* The calling thread's innermost trace in this context, or NULL. */
+wf_trace *wf_current_trace(const weft_context *context);
+
+/* The values, retained, of a tensor that is not empty and that depends on inputs or wrapped memory. */
+weft_status wf_trace_read(wf_trace *trace, weft_tensor *tensor, wf_store **values);
+
+#endif

@@ -1,0 +1,157 @@
+/* Tracing a program's function into a variant. */
+#include "base/memory.h"
+#include "runtime/program.h"
+#include "runtime/trace.h"
+
+typedef struct tracer {
+    weft_program *program;
+    const weft_array *arrays;
+    wf_variant *variant;
+    wf_trace trace;
+    wf_arena arena;
+    wf_store **stores; /* borrow the inputs */
+    weft_tensor **inputs;
+    wf_map input_places;            /* of the stores, counted from 1 */
+    WF_LIST(weft_tensor *) outputs; /* the function's, then the readings that must be computed again */
+    wf_plan_request request;
+} tracer;
+
+void wf_variant_release(wf_variant *variant) {
+    if (!variant || atomic_fetch_sub(&variant->references, 1) != 1)
+        return;
+    WF_EACH (source, variant->sources)
+        wf_store_release(source->captured);
+    WF_EACH (guard, variant->guards) {
+        wf_store_release(guard->value);
+        wf_store_release(guard->source.captured);
+    }
+    wf_plan_release(variant->plan);
+    wf_arena_free(&variant->arena);
+    weft_free(variant);
+}
+
+static void allocate_lists(void *user) {
+    tracer *job = user;
+    const weft_program_options *options = &job->program->options;
+    job->stores = WF_NEW(&job->arena, wf_store *, options->input_count);
+    job->inputs = WF_NEW(&job->arena, weft_tensor *, options->input_count);
+    job->outputs.at = WF_NEW(&job->arena, weft_tensor *, options->output_count);
+    job->outputs.count = job->outputs.capacity = (int)options->output_count;
+}
+
+static weft_status make_input(tracer *job, size_t index) {
+    weft_context *context = job->program->context;
+    const weft_array *array = &job->arrays[index];
+    if (wf_is_left_out(array))
+        return WEFT_OK;
+    size_t bytes = wf_type_bytes(array->dtype, array->shape);
+    if (bytes == 0) {
+        job->inputs[index] = wf_literal_node(context, array->dtype, array->shape, 0);
+    } else {
+        WF_TRY(wf_store_borrow(context, array->data, bytes, &job->stores[index]));
+        wf_storage *storage = wf_storage_retain(&job->stores[index]->base);
+        job->inputs[index] = wf_leaf(context, array->dtype, array->shape, storage, WF_FROM_INPUT);
+    }
+    return weft_tensor_status(job->inputs[index]);
+}
+
+static void make_request(void *user) {
+    tracer *job = user;
+    for (size_t i = 0; i < job->program->options.input_count; i++)
+        wf_map_insert(&job->arena, &job->input_places, wf_key_of_address(job->stores[i]))->integer = (int64_t)i + 1;
+    WF_EACH (reading, job->trace.readings)
+        if (!reading->source)
+            WF_PUSH(&job->arena, job->outputs, reading->tensor);
+    job->request.outputs = job->outputs.at;
+    job->request.output_count = job->outputs.count;
+}
+
+static wf_source source_of(const tracer *job, wf_store *store) {
+    const wf_map_value *place = wf_map_find(&job->input_places, wf_key_of_address(store));
+    return place ? (wf_source){.input = (size_t)place->integer - 1} : (wf_source){.captured = wf_store_retain(store)};
+}
+
+/* Each list has its room before anything is retained for it. */
+static void record(void *user) {
+    tracer *job = user;
+    wf_variant *variant = job->variant;
+    int output = (int)job->program->options.output_count;
+    variant->outputs = WF_NEW(&variant->arena, weft_array, output);
+    variant->sources.at = WF_NEW(&variant->arena, wf_source, job->request.leaves.count);
+    variant->guards.at = WF_NEW(&variant->arena, wf_guard, job->trace.readings.count);
+    for (int i = 0; i < output; i++) {
+        weft_array *type = &variant->outputs[i];
+        *type = (weft_array){.dtype = job->outputs.at[i]->op.dtype, .shape = weft_tensor_shape(job->outputs.at[i])};
+        type->bytes = wf_type_bytes(type->dtype, type->shape);
+    }
+    WF_EACH (leaf, job->request.leaves)
+        variant->sources.at[variant->sources.count++] = source_of(job, wf_store_of((*leaf)->storage));
+    WF_EACH (reading, job->trace.readings) {
+        wf_guard *guard = &variant->guards.at[variant->guards.count++];
+        guard->value = wf_store_retain(reading->value);
+        guard->output = reading->source ? -1 : output++;
+        if (reading->source)
+            guard->source = source_of(job, reading->source);
+    }
+}
+
+static weft_status plan_graph(tracer *job) {
+    WF_TRY(wf_arena_try(&job->arena, make_request, job));
+    WF_TRY(wf_plan_create(job->program->context, &job->request, &job->variant->plan));
+    return wf_arena_try(&job->variant->arena, record, job);
+}
+
+static weft_status trace_and_plan(tracer *job) {
+    weft_program *program = job->program;
+    WF_TRY(wf_arena_try(&job->arena, allocate_lists, job));
+    for (size_t i = 0; i < program->options.input_count; i++)
+        WF_TRY(make_input(job, i));
+    WF_TRY(wf_program_build(program, job->inputs, job->outputs.at));
+    if (job->trace.failure != WEFT_OK)
+        return wf_fail(job->trace.failure, "the program's function went on after a failed read: %s", weft_last_error());
+    wf_context_lock(program->context);
+    weft_status status = plan_graph(job);
+    wf_context_unlock(program->context);
+    return status;
+}
+
+/* The function may have kept an input tensor, whose memory is now the application's again. */
+static void give_inputs_back(tracer *job) {
+    wf_context_lock(job->program->context);
+    for (size_t i = 0; job->stores && i < job->program->options.input_count; i++) {
+        if (job->stores[i])
+            job->stores[i]->base.host = NULL;
+        wf_store_release(job->stores[i]);
+    }
+    wf_context_unlock(job->program->context);
+}
+
+weft_status wf_variant_trace(weft_program *program, const weft_array *inputs, wf_key shapes, bool describe_only,
+                             wf_variant **variant) {
+    tracer job = {.program = program, .arrays = inputs, .variant = wf_allocate(1, sizeof(wf_variant))};
+    if (!job.variant)
+        return WEFT_OUT_OF_MEMORY;
+    atomic_init(&job.variant->references, 1);
+    job.variant->shapes = shapes;
+    job.request = (wf_plan_request){.constants = WF_FROM_DATA,
+                                    .history = &program->history,
+                                    .keeps_buffers = true,
+                                    .describe_only = describe_only,
+                                    .arena = &job.arena};
+    if (!program->first_shapes.high)
+        program->first_shapes = shapes;
+    program->history.shapes_vary |= !wf_key_equal(shapes, program->first_shapes);
+
+    weft_scope scope = weft_scope_begin(program->context);
+    wf_trace_begin(&job.trace, program->context);
+    weft_status status = trace_and_plan(&job);
+    wf_trace_end(&job.trace);
+    weft_scope_end(scope);
+    give_inputs_back(&job);
+    wf_arena_free(&job.arena);
+    if (status == WEFT_OK)
+        *variant = job.variant;
+    else
+        wf_variant_release(job.variant);
+    return status;
+}
