@@ -42,7 +42,7 @@ void wf_arena_free(wf_arena *arena);
 
 /* Runs the next statement with `item` pointing at each element. The list must not grow meanwhile. */
 #define WF_EACH(item, list)                                                                                            \
-    for (__typeof__((list).at) item = (list).at; (item) && (item) < (list).at + (list).count; (item)++)
+    for (__typeof__(*(list).at) *item = (list).at; (item) && (item) < (list).at + (list).count; (item)++)
 
 void *wf_arena_grow(wf_arena *arena, void *items, int count, int *capacity, size_t size);
 
