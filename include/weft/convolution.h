@@ -26,13 +26,16 @@ typedef struct weft_conv_options {
     weft_sliding sliding;
     int64_t groups;    /* 0 means 1; the number of input channels makes it depthwise */
     weft_tensor *bias; /* one value per output channel, or NULL */
+    /* Of weft_conv_transpose only: elements added at the end, and extents that decide the padding unless they are 0. */
+    int64_t output_padding[WEFT_MAX_SPATIAL];
+    int64_t output_extent[WEFT_MAX_SPATIAL];
 } weft_conv_options;
 
 /* Cross-correlation with weights [C_out, C / groups, window...]. */
 WEFT_API weft_tensor *weft_conv(weft_tensor *x, weft_tensor *weights, const weft_conv_options *options);
 
-/* The adjoint of weft_conv, with weights [C, C_out / groups, window...]. `before` and `after` crop the result, and
- * negative amounts extend it: an output padding p is after - p. SAME padding gives extent * stride outputs. */
+/* The adjoint of weft_conv, with weights [C, C_out / groups, window...]. Its padding crops the result, and SAME
+ * padding gives extent * stride outputs. */
 WEFT_API weft_tensor *weft_conv_transpose(weft_tensor *x, weft_tensor *weights, const weft_conv_options *options);
 
 typedef struct weft_pool_options {

@@ -1,0 +1,104 @@
+#include "ops/compose.h"
+#include <math.h>
+
+/* Reduces a widened tensor over a mask of axes, which stay. */
+typedef weft_tensor *reducer(weft_tensor *x, uint64_t axes);
+
+static weft_tensor *drop_axes(weft_tensor *reduced, uint64_t axes, bool keep) {
+    return keep ? reduced : weft_squeeze(reduced, wf_axes_of_mask(axes));
+}
+
+static weft_tensor *statistic(const char *op, wf_dtype_set accepted, reducer *reduce, weft_tensor *x, weft_dims axes,
+                              bool keep) {
+    WF_REQUIRE(op, x, accepted);
+    uint64_t mask;
+    WF_RETURN_IF_SET(wf_resolve_axes(op, x, axes, &mask));
+    return drop_axes(wf_narrow(op, reduce(wf_widen(x), mask), x), mask, keep);
+}
+
+static weft_tensor *sum_of(weft_tensor *x, uint64_t axes) {
+    return wf_reduce(x, WF_ADD, axes);
+}
+
+static weft_tensor *product_of(weft_tensor *x, uint64_t axes) {
+    return wf_reduce(x, WF_MUL, axes);
+}
+
+static weft_tensor *max_of(weft_tensor *x, uint64_t axes) {
+    return wf_reduce(x, WF_MAXIMUM, axes);
+}
+
+static weft_tensor *min_of(weft_tensor *x, uint64_t axes) {
+    return wf_reduce(x, WF_MINIMUM, axes);
+}
+
+static weft_tensor *mean_of(weft_tensor *x, uint64_t axes) {
+    if (wf_dtype_in(x->op.dtype, WF_INTEGERS))
+        x = weft_cast(x, wf_dtype_in(x->op.dtype, WF_SIGNED) ? WEFT_I64 : WEFT_U64);
+    return weft_div_scalar(sum_of(x, axes), (double)wf_masked_product(weft_tensor_shape(x), axes));
+}
+
+static weft_tensor *variance_of(weft_tensor *x, uint64_t axes) {
+    return mean_of(weft_square(weft_sub(x, mean_of(x, axes))), axes);
+}
+
+static weft_tensor *logsumexp_of(weft_tensor *x, uint64_t axes) {
+    weft_tensor *peak = max_of(x, axes);
+    weft_tensor *shift = weft_select(weft_is_inf(peak), weft_scalar_like(x, 0), peak);
+    return weft_add(weft_log(sum_of(weft_exp(weft_sub(x, shift)), axes)), shift);
+}
+
+weft_tensor *weft_sum(weft_tensor *x, weft_dims axes, bool keep) {
+    return statistic("sum", WF_NUMBERS, sum_of, x, axes, keep);
+}
+
+weft_tensor *weft_prod(weft_tensor *x, weft_dims axes, bool keep) {
+    return statistic("prod", WF_NUMBERS, product_of, x, axes, keep);
+}
+
+weft_tensor *weft_max(weft_tensor *x, weft_dims axes, bool keep) {
+    return statistic("max", WF_ALL, max_of, x, axes, keep);
+}
+
+weft_tensor *weft_min(weft_tensor *x, weft_dims axes, bool keep) {
+    return statistic("min", WF_ALL, min_of, x, axes, keep);
+}
+
+weft_tensor *weft_mean(weft_tensor *x, weft_dims axes, bool keep) {
+    return statistic("mean", WF_NUMBERS, mean_of, x, axes, keep);
+}
+
+weft_tensor *weft_variance(weft_tensor *x, weft_dims axes, bool keep) {
+    return statistic("variance", WF_FLOATS, variance_of, x, axes, keep);
+}
+
+weft_tensor *weft_logsumexp(weft_tensor *x, weft_dims axes, bool keep) {
+    return statistic("logsumexp", WF_FLOATS, logsumexp_of, x, axes, keep);
+}
+
+weft_tensor *weft_norm(weft_tensor *x, double p, weft_dims axes, bool keep) {
+    WF_REQUIRE("norm", x, WF_FLOATS);
+    if (!(p > 0) || isinf(p))
+        return weft_error(x->context, WEFT_INVALID, "norm: p must be positive and finite, not %g", p);
+    weft_tensor *powers = weft_pow_scalar(p == 2 ? wf_widen(x) : weft_abs(wf_widen(x)), p);
+    return wf_narrow("norm", weft_pow_scalar(weft_sum(powers, axes, keep), 1 / p), x);
+}
+
+static weft_tensor *first_extreme(const char *op, reducer *extreme, weft_tensor *x, int axis, bool keep) {
+    WF_CHECK_OPERANDS(op, x);
+    WF_REQUIRE_AXIS(along, op, x, axis);
+    int64_t extent = x->op.extents[along];
+    if (extent == 0)
+        return weft_error(x->context, WEFT_INVALID, "%s: axis %d of %s is empty", op, axis, wf_describe(x).chars);
+    weft_tensor *positions = wf_along(weft_iota(x->context, wf_index_dtype(extent), extent), along, x->op.rank);
+    weft_tensor *first = wf_least_match(x, extreme(x, WF_BIT(along)), positions, extent, WF_BIT(along));
+    return wf_named(op, drop_axes(first, WF_BIT(along), keep));
+}
+
+weft_tensor *weft_argmax(weft_tensor *x, int axis, bool keep) {
+    return first_extreme("argmax", max_of, x, axis, keep);
+}
+
+weft_tensor *weft_argmin(weft_tensor *x, int axis, bool keep) {
+    return first_extreme("argmin", min_of, x, axis, keep);
+}
