@@ -1,0 +1,12 @@
+/* Files that another file names, such as a model's weights. The name is not trusted. */
+#ifndef WF_COMPANION_H
+#define WF_COMPANION_H
+
+#include "weft/core.h"
+
+/* Reads `size` bytes at `offset` of the regular file `name`, which is relative to the folder of `owner`.
+ * With every link followed, it must lie under that folder; or, where `owner` is itself a link, as in a download cache,
+ * under the folder that it leads to. Free *data with weft_free. */
+weft_status wf_read_companion(const char *owner, const char *name, uint64_t offset, size_t size, void **data);
+
+#endif

@@ -1,0 +1,39 @@
+/* From a file's bytes to messages and arrays. All run inside wf_arena_try, and fail by abandoning the arena. */
+#ifndef WF_ONNX_DECODE_H
+#define WF_ONNX_DECODE_H
+
+#include "base/arena.h"
+#include "schema.pb-c.h"
+
+/* Sets the last error, as wf_fail does, and abandons the arena. */
+#define WF_ONNX_REFUSE(arena, ...) wf_arena_abandon(arena, wf_fail(__VA_ARGS__))
+
+static inline void wf_onnx_ensure(wf_arena *arena, weft_status status) {
+    if (status != WEFT_OK)
+        wf_arena_abandon(arena, status);
+}
+
+/* A message's strings are NULL where the file has none. */
+static inline const char *wf_onnx_or_empty(const char *text) {
+    return text ? text : "";
+}
+
+/* Both results live in the arena, and keep no pointer to `bytes`. */
+WfPb__Model *wf_onnx_unpack_model(wf_arena *arena, const void *bytes, size_t size);
+WfPb__Tensor *wf_onnx_unpack_tensor(wf_arena *arena, const void *bytes, size_t size);
+
+/* The dtype of a TensorProto.DataType number or name; `what` names its bearer in an error. */
+weft_dtype wf_onnx_dtype(wf_arena *arena, int64_t element_type, const char *what);
+int64_t wf_onnx_element_type_named(const char *name);
+
+typedef struct wf_onnx_decoder {
+    wf_arena *arena;
+    const char *model_path; /* NULL where external files are not allowed */
+    void *external;         /* the last tensor read from a file; the decoder's owner frees it with weft_free */
+} wf_onnx_decoder;
+
+/* The values, which stay valid until the next call. */
+weft_array wf_onnx_decode_tensor(wf_onnx_decoder *decoder, const WfPb__Tensor *tensor);
+weft_array wf_onnx_decode_sparse(wf_onnx_decoder *decoder, const WfPb__Sparse *sparse);
+
+#endif

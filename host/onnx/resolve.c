@@ -1,0 +1,222 @@
+/* From a model's message to its nodes. The recursion into subgraphs is bounded by the limit on nesting. */
+#include "base/map.h"
+#include "base/text.h"
+#include "onnx/model.h"
+#include <string.h>
+
+/* AttributeProto.AttributeType, of the kinds whose value a writer may omit for being zero or empty. */
+enum { REAL = 1, INTEGER = 2, TEXT = 3, REALS = 6, INTEGERS = 7, TEXTS = 8 };
+
+typedef struct resolver {
+    wf_onnx_model *model;
+    weft_context *context;
+    wf_onnx_decoder *decoder;
+    wf_arena *kept, *scratch;
+    int64_t opset;
+    wf_map seen_missing;
+    wf_text missing;
+} resolver;
+
+typedef struct scope {
+    const struct scope *outer;
+    wf_map slots;
+} scope;
+
+static wf_key key_of(const char *name) {
+    return wf_key_of(wf_onnx_or_empty(name), strlen(wf_onnx_or_empty(name)));
+}
+
+static bool is_default_domain(const char *domain) {
+    return !domain || !domain[0] || strcmp(domain, "ai.onnx") == 0;
+}
+
+static const struct wf_onnx_op *op_of(const WfPb__Node *node) {
+    return is_default_domain(node->domain) ? wf_onnx_find_op(wf_onnx_or_empty(node->op)) : NULL;
+}
+
+static void note_missing(resolver *r, const WfPb__Node *node) {
+    const char *name = wf_onnx_or_empty(node->op);
+    if (!is_default_domain(node->domain))
+        name = wf_format(r->scratch, "%s.%s", node->domain, name);
+    if (wf_map_insert(r->scratch, &r->seen_missing, key_of(name))->integer++ == 0)
+        wf_text_add(&r->missing, "%s%s", r->missing.length ? ", " : "", name[0] ? name : "(unnamed)");
+}
+
+static void find_missing_ops(resolver *r, const WfPb__Graph *graph) { // NOLINT(misc-no-recursion)
+    for (size_t i = 0; i < graph->n_nodes; i++) {
+        const WfPb__Node *node = graph->nodes[i];
+        if (!op_of(node))
+            note_missing(r, node);
+        for (size_t j = 0; j < node->n_attributes; j++)
+            if (node->attributes[j]->graph)
+                find_missing_ops(r, node->attributes[j]->graph);
+    }
+}
+
+static int64_t default_opset(resolver *r, const WfPb__Model *message) {
+    enum { FIRST_IR_WITH_OPSETS = 3 };
+    for (size_t i = 0; i < message->n_opsets; i++)
+        if (is_default_domain(message->opsets[i]->domain) && message->opsets[i]->version >= 1)
+            return message->opsets[i]->version;
+    if (message->ir_version >= FIRST_IR_WITH_OPSETS && message->graph->n_nodes)
+        WF_ONNX_REFUSE(r->scratch, WEFT_INVALID, "the model names no opset of the default domain; is it cut short?");
+    return 1;
+}
+
+static size_t find_slot(const scope *names, const char *name) {
+    for (wf_key key = key_of(name); names; names = names->outer) {
+        const wf_map_value *found = wf_map_find(&names->slots, key);
+        if (found)
+            return (size_t)found->integer;
+    }
+    return 0;
+}
+
+/* The name's slot in this scope, which is new unless it has one there already. */
+static size_t slot_for(resolver *r, scope *names, const char *name) {
+    wf_map_value *slot = wf_map_insert(r->scratch, &names->slots, key_of(name));
+    if (!slot->integer)
+        slot->integer = (int64_t)r->model->slot_count++;
+    return (size_t)slot->integer;
+}
+
+static size_t define(resolver *r, scope *names, const char *name, const char *definer) {
+    if (wf_map_find(&names->slots, key_of(name)))
+        WF_ONNX_REFUSE(r->scratch, WEFT_INVALID, "%s defines '%s' a second time", definer, wf_onnx_or_empty(name));
+    return slot_for(r, names, name);
+}
+
+static wf_onnx_slots new_slots(resolver *r, size_t count) {
+    return (wf_onnx_slots){count, WF_NEW(r->kept, size_t, count)};
+}
+
+static weft_tensor *add_constant(resolver *r, size_t slot, weft_array values) {
+    WF_PUSH(r->kept, r->model->constants, (wf_onnx_constant){slot, NULL});
+    weft_tensor *tensor = weft_constant(r->context, values.dtype, values.shape, values.data);
+    wf_onnx_ensure(r->scratch, weft_tensor_status(tensor));
+    return r->model->constants.at[r->model->constants.count - 1].tensor = weft_retain(tensor);
+}
+
+static const char **copy_texts(resolver *r, const ProtobufCBinaryData *texts, size_t count) {
+    const char **copies = WF_NEW(r->kept, const char *, count);
+    for (size_t i = 0; i < count; i++)
+        copies[i] = texts[i].len ? wf_format(r->kept, "%.*s", (int)texts[i].len, (const char *)texts[i].data) : "";
+    return copies;
+}
+
+static const wf_onnx_graph *resolve_graph(resolver *r, const scope *outer, const WfPb__Graph *message);
+
+/* Files of the first IR version give no kind, so the field that is present decides. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static wf_onnx_attribute resolve_attribute(resolver *r, const scope *names, const WfPb__Attribute *from) {
+    wf_onnx_attribute to = {.name = wf_format(r->kept, "%s", wf_onnx_or_empty(from->name)), .count = 1};
+    int kind = from->kind;
+    if (from->graph) {
+        to.kind = WF_ONNX_GRAPH;
+        to.graph = resolve_graph(r, names, from->graph);
+    } else if (from->tensor || from->sparse) {
+        to.kind = WF_ONNX_TENSOR;
+        to.tensor = add_constant(r, 0,
+                                 from->tensor ? wf_onnx_decode_tensor(r->decoder, from->tensor)
+                                              : wf_onnx_decode_sparse(r->decoder, from->sparse));
+    } else if (kind ? kind == INTEGER || kind == INTEGERS : from->has_integer || from->n_integers) {
+        to.kind = WF_ONNX_INTEGERS;
+        to.count = kind == INTEGERS || from->n_integers ? from->n_integers : 1;
+        to.integers =
+            wf_arena_copy(r->kept, from->n_integers ? from->integers : &from->integer, to.count, sizeof(int64_t));
+    } else if (kind ? kind == REAL || kind == REALS : from->has_real || from->n_reals) {
+        to.kind = WF_ONNX_REALS;
+        to.count = kind == REALS || from->n_reals ? from->n_reals : 1;
+        to.reals = wf_arena_copy(r->kept, from->n_reals ? from->reals : &from->real, to.count, sizeof(float));
+    } else if (kind ? kind == TEXT || kind == TEXTS : from->has_text || from->n_texts) {
+        to.kind = WF_ONNX_TEXTS;
+        to.count = kind == TEXTS || from->n_texts ? from->n_texts : 1;
+        to.texts = copy_texts(r, from->n_texts ? from->texts : &from->text, to.count);
+    }
+    /* A cast to a type that Weft lacks is refused now, as a tensor of that type is. */
+    if (to.kind == WF_ONNX_INTEGERS && to.count == 1 && strcmp(to.name, "to") == 0)
+        wf_onnx_dtype(r->scratch, to.integers[0], "a cast");
+    return to;
+}
+
+static const char *describe_node(resolver *r, const WfPb__Graph *graph, size_t index) {
+    const WfPb__Node *node = graph->nodes[index];
+    return node->name && node->name[0] ? wf_format(r->kept, "node %zu '%s' (%s)", index, node->name, node->op)
+                                       : wf_format(r->kept, "node %zu (%s)", index, node->op);
+}
+
+_Noreturn static void refuse_unknown_input(resolver *r, const WfPb__Graph *graph, size_t reader, const char *name) {
+    for (size_t i = reader; i < graph->n_nodes; i++)
+        for (size_t j = 0; j < graph->nodes[i]->n_outputs; j++)
+            if (strcmp(graph->nodes[i]->outputs[j], name) == 0)
+                WF_ONNX_REFUSE(r->scratch, WEFT_INVALID,
+                               "%s reads '%s' before %s makes it: the nodes are not in topological order",
+                               describe_node(r, graph, reader), name, describe_node(r, graph, i));
+    WF_ONNX_REFUSE(r->scratch, WEFT_INVALID, "%s reads '%s', which is no input, initializer or earlier node's output",
+                   describe_node(r, graph, reader), name);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static wf_onnx_node resolve_node(resolver *r, scope *names, const WfPb__Graph *graph, size_t index) {
+    const WfPb__Node *message = graph->nodes[index];
+    wf_onnx_node node = {.op = op_of(message),
+                         .description = describe_node(r, graph, index),
+                         .opset = r->opset,
+                         .inputs = new_slots(r, message->n_inputs),
+                         .outputs = new_slots(r, message->n_outputs),
+                         .attributes = WF_NEW(r->kept, wf_onnx_attribute, message->n_attributes),
+                         .attribute_count = message->n_attributes};
+    for (size_t i = 0; i < message->n_inputs; i++) {
+        node.inputs.at[i] = message->inputs[i][0] ? find_slot(names, message->inputs[i]) : 0;
+        if (message->inputs[i][0] && !node.inputs.at[i])
+            refuse_unknown_input(r, graph, index, message->inputs[i]);
+    }
+    for (size_t i = 0; i < message->n_attributes; i++)
+        node.attributes[i] = resolve_attribute(r, names, message->attributes[i]);
+    for (size_t i = 0; i < message->n_outputs; i++)
+        node.outputs.at[i] = message->outputs[i][0] ? define(r, names, message->outputs[i], node.description) : 0;
+    return node;
+}
+
+static void resolve_initializers(resolver *r, scope *names, const WfPb__Graph *message) {
+    for (size_t i = 0; i < message->n_initializers; i++) {
+        const WfPb__Tensor *tensor = message->initializers[i];
+        add_constant(r, slot_for(r, names, tensor->name), wf_onnx_decode_tensor(r->decoder, tensor));
+    }
+    for (size_t i = 0; i < message->n_sparse_initializers; i++) {
+        const WfPb__Sparse *sparse = message->sparse_initializers[i];
+        weft_array dense = wf_onnx_decode_sparse(r->decoder, sparse);
+        add_constant(r, slot_for(r, names, sparse->values->name), dense);
+    }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static const wf_onnx_graph *resolve_graph(resolver *r, const scope *outer, const WfPb__Graph *message) {
+    scope names = {.outer = outer};
+    wf_onnx_graph *graph = WF_NEW(r->kept, wf_onnx_graph, 1);
+    *graph = (wf_onnx_graph){new_slots(r, message->n_inputs), new_slots(r, message->n_outputs),
+                             WF_NEW(r->kept, wf_onnx_node, message->n_nodes), message->n_nodes};
+    for (size_t i = 0; i < message->n_inputs; i++)
+        graph->inputs.at[i] = define(r, &names, message->inputs[i]->name, "a graph's list of inputs");
+    resolve_initializers(r, &names, message);
+    for (size_t i = 0; i < message->n_nodes; i++)
+        graph->nodes[i] = resolve_node(r, &names, message, i);
+    for (size_t i = 0; i < message->n_outputs; i++) {
+        graph->outputs.at[i] = find_slot(&names, message->outputs[i]->name);
+        if (!graph->outputs.at[i])
+            WF_ONNX_REFUSE(r->scratch, WEFT_INVALID, "nothing makes the output '%s'",
+                           wf_onnx_or_empty(message->outputs[i]->name));
+    }
+    return graph;
+}
+
+void wf_onnx_resolve(wf_onnx_model *model, weft_context *context, wf_onnx_decoder *decoder,
+                     const WfPb__Model *message) {
+    resolver r = {model, context, decoder, &model->arena, decoder->arena, .missing.arena = decoder->arena};
+    find_missing_ops(&r, message->graph);
+    if (r.missing.length)
+        WF_ONNX_REFUSE(r.scratch, WEFT_UNSUPPORTED, "the model uses ops that Weft lacks: %s", r.missing.chars);
+    r.opset = default_opset(&r, message);
+    model->slot_count = 1;
+    model->graph = resolve_graph(&r, NULL, message->graph);
+}
