@@ -41,6 +41,7 @@ add_library(weft_objects OBJECT ${library_sources} embedded_cl.c)
 target_include_directories(weft_objects PUBLIC include host .)
 target_compile_definitions(weft_objects PRIVATE WEFT_VERSION_STRING="${PROJECT_VERSION}")
 target_link_libraries(weft_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+include(cmake/onnx.cmake)
 
 pkg_check_modules(cjson REQUIRED IMPORTED_TARGET libcjson)
 target_link_libraries(weft_objects PUBLIC PkgConfig::cjson)

@@ -65,7 +65,7 @@ static weft_port *ports_of(wf_arena *arena, WfPb__Port *const *messages, size_t 
     return ports;
 }
 
-static void mark_initialized_inputs(wf_arena *arena, const wf_onnx_model *model, weft_port *inputs) {
+static void mark_initialized_inputs(wf_arena *arena, wf_onnx_model *model, weft_port *inputs) {
     bool *initialized = WF_NEW(arena, bool, model->slot_count);
     WF_EACH (constant, model->constants)
         initialized[constant->slot] = true;

@@ -42,7 +42,7 @@ static void note_missing(resolver *r, const WfPb__Node *node) {
         wf_text_add(&r->missing, "%s%s", r->missing.length ? ", " : "", name[0] ? name : "(unnamed)");
 }
 
-static void find_missing_ops(resolver *r, const WfPb__Graph *graph) { // NOLINT(misc-no-recursion)
+static void find_missing_ops(resolver *r, const WfPb__Graph *graph) {
     for (size_t i = 0; i < graph->n_nodes; i++) {
         const WfPb__Node *node = graph->nodes[i];
         if (!op_of(node))
@@ -107,7 +107,6 @@ static const char **copy_texts(resolver *r, const ProtobufCBinaryData *texts, si
 static const wf_onnx_graph *resolve_graph(resolver *r, const scope *outer, const WfPb__Graph *message);
 
 /* Files of the first IR version give no kind, so the field that is present decides. */
-// NOLINTNEXTLINE(misc-no-recursion)
 static wf_onnx_attribute resolve_attribute(resolver *r, const scope *names, const WfPb__Attribute *from) {
     wf_onnx_attribute to = {.name = wf_format(r->kept, "%s", wf_onnx_or_empty(from->name)), .count = 1};
     int kind = from->kind;
@@ -156,7 +155,6 @@ _Noreturn static void refuse_unknown_input(resolver *r, const WfPb__Graph *graph
                    describe_node(r, graph, reader), name);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
 static wf_onnx_node resolve_node(resolver *r, scope *names, const WfPb__Graph *graph, size_t index) {
     const WfPb__Node *message = graph->nodes[index];
     wf_onnx_node node = {.op = op_of(message),
@@ -190,7 +188,6 @@ static void resolve_initializers(resolver *r, scope *names, const WfPb__Graph *m
     }
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
 static const wf_onnx_graph *resolve_graph(resolver *r, const scope *outer, const WfPb__Graph *message) {
     scope names = {.outer = outer};
     wf_onnx_graph *graph = WF_NEW(r->kept, wf_onnx_graph, 1);

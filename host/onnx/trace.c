@@ -77,7 +77,7 @@ void wf_onnx_run_graph(wf_onnx_call *call, const wf_onnx_graph *graph) {
 
 typedef struct tracing {
     wf_onnx_call call;
-    const wf_onnx_model *model;
+    wf_onnx_model *model;
     weft_tensor *const *inputs;
     weft_tensor **outputs;
 } tracing;

@@ -1,7 +1,6 @@
 /* Unpacks protobuf messages, once their framing has been checked, and names files of other formats. */
-#include "base/numbers.h"
+#include "io/format.h"
 #include "onnx/decode.h"
-#include <string.h>
 
 /* protobuf-c recurses once per level without a limit, and copies all that it has so far for each repeat of a field
  * that should occur once. A subgraph takes three levels. */
@@ -70,36 +69,9 @@ static framing check_framing(const ProtobufCMessageDescriptor *type, span bytes)
     return SOUND;
 }
 
-/* What bytes that are no ONNX message look like. */
-static const char *likely_format(const char *bytes, size_t size) {
-    static const struct {
-        size_t offset;
-        const char *magic, *description;
-    } formats[] = {
-        {0, "version https://git-lfs", "it is a Git LFS pointer; fetch the file itself with `git lfs pull`"},
-        {0, "/annex/objects/", "it is a git-annex pointer; fetch the file itself with `git annex get`"},
-        {0, "PK\3\4", "it is a ZIP archive, such as a PyTorch checkpoint or an .npz file"},
-        {0, "\x1f\x8b", "it is compressed with gzip"},
-        {0, "\x93NUMPY", "it is a NumPy .npy file"},
-        {0, "\x89PNG", "it is a PNG image"},
-        {0, "\xff\xd8\xff", "it is a JPEG image"},
-        {0, "\x89HDF", "it is an HDF5 file, such as a Keras model"},
-        {0, "GGUF", "it is a GGUF model"},
-        {4, "TFL3", "it is a TensorFlow Lite model"},
-        {4, "ORTM", "it is in ONNX Runtime's own .ort format"},
-        {8, "{\"", "it is a safetensors file, which holds weights but no graph"},
-        {0, "\x80\2", "it is a Python pickle"},
-        {0, "\x80\4", "it is a Python pickle"},
-        {0, "<", "it is HTML or XML, such as a saved web page"},
-        {0, "{", "it is JSON"},
-        {0, "ir_version", "it is in protobuf's text format; save it in the binary one"},
-    };
-    for (size_t i = 0; i < WF_COUNT(formats); i++) {
-        size_t length = strlen(formats[i].magic);
-        if (size >= formats[i].offset + length && memcmp(bytes + formats[i].offset, formats[i].magic, length) == 0)
-            return formats[i].description;
-    }
-    return size ? "it is cut short, damaged or of another format" : "it is empty";
+static const char *likely_format(const void *bytes, size_t size) {
+    const char *description = wf_identify_format(bytes, size).description;
+    return description ? description : "cut short, damaged or of another format";
 }
 
 static void *allocate(void *arena, size_t size) {
@@ -125,15 +97,15 @@ static void *unpack(wf_arena *arena, const ProtobufCMessageDescriptor *type, con
 WfPb__Model *wf_onnx_unpack_model(wf_arena *arena, const void *bytes, size_t size) {
     WfPb__Model *model = unpack(arena, &wf_pb__model__descriptor, bytes, size);
     if (!model || !model->graph)
-        WF_ONNX_REFUSE(arena, WEFT_INVALID, "not an ONNX model: %s",
-                       model ? "it holds no graph" : likely_format(bytes, size));
+        WF_ONNX_REFUSE(arena, WEFT_INVALID, "not an ONNX model: it is %s",
+                       model ? "a protobuf message without a graph" : likely_format(bytes, size));
     return model;
 }
 
 WfPb__Tensor *wf_onnx_unpack_tensor(wf_arena *arena, const void *bytes, size_t size) {
     WfPb__Tensor *tensor = unpack(arena, &wf_pb__tensor__descriptor, bytes, size);
     if (!tensor || !tensor->has_element_type)
-        WF_ONNX_REFUSE(arena, WEFT_INVALID, "not an ONNX tensor: %s",
-                       tensor ? "it has no element type" : likely_format(bytes, size));
+        WF_ONNX_REFUSE(arena, WEFT_INVALID, "not an ONNX tensor: it is %s",
+                       tensor ? "a protobuf message without an element type" : likely_format(bytes, size));
     return tensor;
 }
