@@ -44,7 +44,8 @@ static int32_t clamped(const resampling *r, double position) {
 static int32_t nearest_source(const resampling *r, int64_t output) {
     double position = source_position(r, output), tie = round(2 * position) / 2;
     /* A given scale has usually been through f32: 3 / 0.6f is meant to be 5. */
-    if (r->options->scale[r->axis] && fabs(position - tie) <= fmin(FLT_EPSILON / 2 * (tie + 0.5), 0x1p-10))
+    double scaled_part = r->options->coordinates == WEFT_HALF_PIXEL_SYMMETRIC ? (double)r->from / 2 : tie + 0.5;
+    if (r->options->scale[r->axis] && fabs(position - tie) <= fmin(FLT_EPSILON / 2 * scaled_part, 0x1p-10))
         position = tie;
     switch (r->options->rounding) {
     case WEFT_ROUND_HALF_UP: return clamped(r, floor(position + 0.5));
