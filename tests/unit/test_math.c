@@ -1,6 +1,6 @@
 /* cl/math.cl, compiled as C, against libm in f64. */
 #include "base/numbers.h"
-#include "cpu/float_math.h"
+#include "cpu/loops/float_math.h"
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>

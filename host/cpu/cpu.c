@@ -1,0 +1,117 @@
+/* Shares a kernel's work among threads. */
+#include "cpu/cpu.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/pool.h"
+#include "cpu/contraction.h"
+#include <stdatomic.h>
+
+enum {
+    WORK_PER_THREAD = 1 << 17, /* in instructions on elements: a few microseconds, to pay for handing it over */
+    TASKS_PER_THREAD = 8,      /* so that one that is held up delays the rest little */
+    MIN_BLOCKS_PER_THREAD = 2,
+    PRODUCTS_PER_INSTRUCTION = 4
+};
+
+struct wf_cpu {
+    wf_pool *pool;
+};
+
+struct wf_cpu_kernel {
+    const wf_nest *nest; /* or */
+    const wf_product *product;
+    int64_t units; /* the nest's blocks, or the product's tasks */
+    int width, tasks;
+    size_t thread_bytes;
+};
+
+typedef struct run {
+    const wf_cpu_kernel *kernel;
+    void *const *buffers;
+    char *scratch;
+    atomic_bool out_of_range;
+} run;
+
+weft_status wf_cpu_create(int threads, wf_cpu **cpu) {
+    wf_pool *pool = NULL;
+    *cpu = NULL;
+    WF_TRY(wf_pool_create(threads, &pool));
+    *cpu = wf_allocate(1, sizeof **cpu);
+    if (!*cpu) {
+        wf_pool_destroy(pool);
+        return WEFT_OUT_OF_MEMORY;
+    }
+    (*cpu)->pool = pool;
+    return WEFT_OK;
+}
+
+void wf_cpu_destroy(wf_cpu *cpu) {
+    if (cpu)
+        wf_pool_destroy(cpu->pool);
+    weft_free(cpu);
+}
+
+int wf_cpu_threads(const wf_cpu *cpu) {
+    return wf_pool_threads(cpu->pool);
+}
+
+int wf_cpu_panel_width(weft_dtype dtype, int64_t columns) {
+    return wf_panel_width(wf_usable_loops(0), dtype, columns);
+}
+
+static int threads_worth_using(const wf_cpu *cpu, const wf_kernel *kernel) {
+    double points = 1, results = 1, instructions = 0;
+    WF_EACH (loop, kernel->loops) {
+        points *= (double)loop->extent;
+        results *= loop->reduced ? 1 : (double)loop->extent;
+    }
+    WF_EACH (instruction, kernel->ir.code)
+        instructions += instruction->kind > WF_IR_LITERAL;
+    double work =
+        kernel->contraction.sum ? points / PRODUCTS_PER_INSTRUCTION + results * instructions : points * instructions;
+    double threads = work / WORK_PER_THREAD;
+    return threads < wf_cpu_threads(cpu) ? (int)wf_max((int)threads, 1) : wf_cpu_threads(cpu);
+}
+
+const wf_cpu_kernel *wf_cpu_prepare(wf_arena *arena, const wf_cpu *cpu, const wf_kernel *kernel) {
+    wf_cpu_kernel *prepared = WF_NEW(arena, wf_cpu_kernel, 1);
+    int width = threads_worth_using(cpu, kernel), tasks = width > 1 ? width * TASKS_PER_THREAD : 1;
+    if (kernel->contraction.sum) {
+        prepared->product = wf_product_prepare(arena, wf_usable_loops(0), kernel, width > 1 ? tasks / 2 : 1);
+        prepared->units = prepared->product->tasks;
+        prepared->thread_bytes = prepared->product->scratch_bytes;
+    } else {
+        prepared->nest =
+            wf_nest_prepare(arena, wf_usable_loops(0), kernel, width > 1 ? width * MIN_BLOCKS_PER_THREAD : 1);
+        prepared->units = prepared->nest->blocks;
+        prepared->thread_bytes = prepared->nest->frame_bytes;
+    }
+    prepared->tasks = (int)wf_min(tasks, prepared->units);
+    prepared->width = (int)wf_min(width, prepared->tasks);
+    return prepared;
+}
+
+size_t wf_cpu_scratch_bytes(const wf_cpu_kernel *kernel) {
+    return kernel->thread_bytes * (size_t)kernel->width;
+}
+
+static void run_task(void *user, int task, int worker) {
+    run *r = user;
+    const wf_cpu_kernel *kernel = r->kernel;
+    char *scratch = r->scratch + (size_t)worker * kernel->thread_bytes;
+    int64_t first = kernel->units * task / kernel->tasks, end = kernel->units * (task + 1) / kernel->tasks;
+    bool in_range = true;
+    if (kernel->nest)
+        in_range = wf_nest_run(kernel->nest, kernel->nest->whole, first, end - first, r->buffers, scratch);
+    else
+        for (int64_t unit = first; unit < end; unit++)
+            in_range &= wf_product_run(kernel->product, unit, r->buffers, scratch);
+    if (!in_range)
+        r->out_of_range = true;
+}
+
+bool wf_cpu_run(wf_cpu *cpu, const wf_cpu_kernel *kernel, void *const *buffers, void *scratch) {
+    run r = {kernel, buffers, scratch, false};
+    wf_pool_run(cpu->pool, kernel->width, kernel->tasks, run_task, &r);
+    return !r.out_of_range;
+}

@@ -1,0 +1,79 @@
+/* The vectorised inner loops of the CPU fallback, compiled once for each instruction set. */
+#ifndef WF_LOOPS_H
+#define WF_LOOPS_H
+
+#include "graph/scalar.h"
+
+enum {
+    WF_CHUNK = 16, /* lanes that a loop handles at once; a row is padded to whole chunks */
+    WF_MAX_TILE_VECTORS = 4,
+    WF_MAX_TILE_DEPTH = 256 /* terms summed in one go: a longer chain loses precision, and outgrows the cache */
+};
+
+/* A value over a block of rows and lanes. Steps are in bytes. A value that all rows share has a row step of 0; one
+ * that the lanes of a row share fills one chunk, and has a chunk step of 0. */
+typedef struct wf_view {
+    char *data;
+    ptrdiff_t row_step, chunk_step;
+} wf_view;
+
+#define WF_LANE(type, view, row, lane)                                                                                 \
+    (((type *)((view)->data + (row) * (view)->row_step + (lane) / WF_CHUNK * (view)->chunk_step))[(lane) % WF_CHUNK])
+
+/* Elementwise. `out` may be an operand; those that a loop does not use are still valid views. */
+typedef void wf_map_loop(const wf_view *out, const wf_view *first, const wf_view *second, const wf_view *third,
+                         int rows, int chunks);
+
+/* Combines the rows of `in` into one, or the lanes of each row. */
+typedef void wf_fold_loop(const wf_view *out, const wf_view *in, int rows, int lanes, wf_literal identity);
+
+/* A block's place in a buffer, in elements. */
+typedef struct wf_access {
+    char *memory;
+    int64_t base, row_stride, lane_stride;
+    const wf_view *row_offsets, *lane_offsets; /* i64 values to add, if any; the first is equal along a row */
+    int rows, lanes;
+
+    /* A load gives `fill` outside these ranges, and where the i32 mask, if any, is 0. */
+    int first_row, end_row, first_lane, end_lane;
+    const wf_view *mask;
+    wf_literal fill;
+} wf_access;
+
+typedef void wf_move_loop(const wf_view *value, const wf_access *access);
+
+/* out[row][column] = the sum over taps and k < run of left[offsets[tap][row] + k * step] * right[tap][k][column].
+ * A negative offset stands for zeros, and needs a step of 1. Distances are in elements. */
+typedef struct wf_tile {
+    const void *left, *right;
+    void *out;
+    const int64_t *offsets;
+    int64_t offsets_pitch, step, out_pitch;
+    int rows, taps, run; /* taps * run is at most WF_MAX_TILE_DEPTH */
+    bool adds;           /* to what `out` holds */
+} wf_tile;
+
+typedef void wf_tile_loop(const wf_tile *tile);
+
+/* For one compute type. */
+typedef struct wf_typed_loops {
+    wf_map_loop *scalar[WF_SCALAR_COUNT];
+    wf_map_loop *convert_to[WEFT_DTYPE_COUNT];
+    wf_map_loop *select, *multiply_add; /* first * second + third */
+    wf_fold_loop *fold_rows[WF_SCALAR_COUNT], *fold_lanes[WF_SCALAR_COUNT];
+    wf_tile_loop *tile[WF_MAX_TILE_VECTORS + 1]; /* by the width of a panel, in vectors */
+} wf_typed_loops;
+
+typedef struct wf_loops {
+    int vector_bytes, tile_vectors;
+    const wf_typed_loops *of[WEFT_DTYPE_COUNT];
+    wf_move_loop *load[WEFT_DTYPE_COUNT], *store[WEFT_DTYPE_COUNT]; /* by the dtype in memory */
+    wf_move_loop *ramp;                                             /* the base and strides alone, as an i64 value */
+} wf_loops;
+
+extern const wf_loops wf_baseline_loops, wf_avx2_loops, wf_avx512_loops;
+
+/* The sets that this processor runs, from the fastest at rank 0; NULL after the last. */
+const wf_loops *wf_usable_loops(int rank);
+
+#endif

@@ -1,0 +1,30 @@
+/* What the files that turn IR instructions into a nest's ops share. */
+#ifndef WF_CPU_LOWER_H
+#define WF_CPU_LOWER_H
+
+#include "cpu/nest.h"
+
+typedef struct wf_op_builder {
+    wf_arena *arena;
+    const wf_loops *loops;
+    const wf_kernel *kernel;
+    wf_nest *nest;
+    wf_value *values; /* of each instruction, where it has been computed */
+} wf_op_builder;
+
+/* The op's spread grows by those of its inputs, except in a fold. */
+wf_value wf_add_op(wf_op_builder *builder, wf_op op);
+wf_value wf_add_literal(wf_op_builder *builder, weft_dtype dtype, wf_literal literal);
+wf_value wf_add_scalar(wf_op_builder *builder, wf_scalar scalar, weft_dtype dtype, wf_value a, wf_value b);
+wf_value wf_add_convert(wf_op_builder *builder, weft_dtype from, weft_dtype to, wf_value value);
+
+/* Variables, affine indices and predicates become parts of their users, and get a value only when one asks here. */
+wf_value wf_value_of(wf_op_builder *builder, wf_ref ref);
+
+/* A quotient, remainder, limit or position. */
+wf_value wf_lower_index(wf_op_builder *builder, const wf_instruction *index);
+
+/* A load or a store. A load's operand 2, if any, is a literal that takes the place of 0. */
+wf_value wf_lower_access(wf_op_builder *builder, const wf_instruction *access);
+
+#endif

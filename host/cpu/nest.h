@@ -1,0 +1,110 @@
+/* A kernel's loop nest as a program for the interpreter. Two of its loops, the rows and the lanes, advance a block at a
+ * time; the others advance by one. Each op computes one value for the whole block. */
+#ifndef WF_NEST_H
+#define WF_NEST_H
+
+#include "cpu/loops/loops.h"
+#include "fusion/kernel.h"
+
+enum {
+    WF_LEVEL_BITS = 6, /* a level of an accumulator takes 64 terms */
+    WF_FRAME_ALIGNMENT = 128
+};
+
+/* Which of the block's two loops a value depends on. */
+typedef enum wf_spread { WF_UNIFORM = 0, WF_BY_ROW = 1, WF_BY_LANE = 2, WF_BY_BOTH = 3 } wf_spread;
+
+/* An op's place in its program, and so its result. 0 is none. */
+typedef int wf_value;
+
+/* constant + terms at a block's first element, and how it grows from there. A term's index is a number in the frame:
+ * a variable, or the result of a WF_OP_NUMBER. */
+typedef struct wf_linear {
+    int64_t constant, row_stride, lane_stride;
+    WF_LIST(wf_term) terms;
+} wf_linear;
+
+/* 0 <= index < limit, for an index with one stride at most. */
+typedef struct wf_bound {
+    wf_linear index;
+    int64_t limit;
+} wf_bound;
+
+typedef enum wf_op_kind {
+    WF_OP_LITERAL,    /* the chunk at `constant` */
+    WF_OP_NUMBER,     /* a uniform i64 as a number, for terms */
+    WF_OP_RAMP,       /* `index` as an i64 */
+    WF_OP_POSITION,   /* WF_IR_POSITION among `number`, of an i64 and a mask, if any */
+    WF_OP_LOAD,       /* from binding `number`, or from `constant`; gives `literal` outside the bounds and the mask */
+    WF_OP_STORE,      /* to binding `number` */
+    WF_OP_MAP,        /* `map` on the inputs */
+    WF_OP_FOLD,       /* `fold` with identity `literal`, across the rows or lanes that `number` names as a wf_spread */
+    WF_OP_ACCUMULATE, /* over a sweep, in `number` levels */
+    WF_OP_REPEAT      /* ends a sweep: goes back to op `number` for each further block of the reduced loops */
+} wf_op_kind;
+
+/* The inputs of a load or a store. */
+enum { WF_IN_ROW_OFFSETS, WF_IN_LANE_OFFSETS, WF_IN_MASK, WF_IN_STORED = WF_IN_MASK, WF_INPUTS };
+
+typedef struct wf_op {
+    wf_op_kind kind;
+    wf_spread spread;
+    int size; /* of a result's element; 0 if it needs no register */
+    wf_value in[WF_INPUTS];
+    ptrdiff_t offset, bytes, row_step, chunk_step; /* of the register, or of an accumulator's first level */
+    bool feeds_store;                              /* the next op stores this one, and can lend it the destination */
+    bool direct;                                   /* the memory of a load or a store has the layout of a view */
+
+    wf_map_loop *map;
+    wf_map_loop *start, *merge, *copy; /* an accumulator's: for a first term, and between levels */
+    wf_fold_loop *fold;
+    wf_move_loop *move;
+
+    int64_t number;
+    wf_literal literal;
+    void *constant;
+    wf_linear index;
+    WF_LIST(wf_bound) bounds;
+} wf_op;
+
+typedef struct wf_axis {
+    int variable;
+    int64_t step;
+} wf_axis;
+
+typedef struct wf_range {
+    int64_t begin, end;
+} wf_range;
+
+typedef WF_LIST(wf_axis) wf_axes;
+
+typedef struct wf_nest {
+    wf_axes kept, reduced;
+    wf_axis rows, lanes;   /* an absent one has the last variable, which is the nest's own */
+    int variable_count;    /* one more than the kernel's */
+    wf_range *whole;       /* the box that holds every point: a range for each variable */
+    int64_t blocks, sweep; /* in that box, of the kept loops and of the reduced ones */
+    wf_spread folded;      /* which of rows and lanes are reduced */
+    WF_LIST(wf_op) ops;
+    size_t views_offset, frame_bytes; /* a frame holds numbers, views and registers */
+} wf_nest;
+
+/* Has at least `min_blocks` blocks where that leaves them efficient. Call inside wf_arena_try. */
+const wf_nest *wf_nest_prepare(wf_arena *arena, const wf_loops *loops, const wf_kernel *kernel, int min_blocks);
+
+/* Runs the blocks of `box` from `first`, to its end or `count` of them. The box may cut kept loops short and move them,
+ * and gives the other variables their values. Returns false if an index was out of range. */
+bool wf_nest_run(const wf_nest *nest, const wf_range *box, int64_t first, int64_t count, void *const *buffers,
+                 void *frame);
+
+/* The first and last stages of preparing. */
+void wf_choose_blocks(wf_arena *arena, const wf_kernel *kernel, int min_blocks, wf_nest *nest);
+void wf_assign_registers(wf_arena *arena, wf_nest *nest);
+
+/* The factor of a variable in an index, apart from what the index holds of it in a quotient or the like. */
+int64_t wf_stride_along(const wf_ir *ir, wf_ref index, int variable);
+
+/* Adds to `wanted` the instructions that its members need, but not for the sake of those whose `done` is not 0. */
+void wf_want_operands(const wf_ir *ir, const int *done, bool *wanted);
+
+#endif
