@@ -48,7 +48,12 @@ WF_INLINE void TYPED(fold_chunks)(TYPED(combiner) * combine, T *total, const cha
     for (; count >= 4; count -= 4, data += 4 * step) {
         const T *a = (const T *)data, *b = (const T *)(data + step);
         const T *c = (const T *)(data + 2 * step), *d = (const T *)(data + 3 * step);
-        EACH_LANE(j) total[j] = combine(total[j], combine(combine(a[j], b[j]), combine(c[j], d[j])));
+        /* In separate loops: GCC turns nested maxima into branches that it cannot vectorise. */
+        T first[WF_CHUNK], second[WF_CHUNK];
+        EACH_LANE(j) first[j] = combine(a[j], b[j]);
+        EACH_LANE(j) second[j] = combine(c[j], d[j]);
+        EACH_LANE(j) first[j] = combine(first[j], second[j]);
+        EACH_LANE(j) total[j] = combine(total[j], first[j]);
     }
     for (; count > 0; count--, data += step)
         EACH_LANE(j) total[j] = combine(total[j], ((const T *)data)[j]);
@@ -72,7 +77,8 @@ WF_INLINE void TYPED(fold_lanes)(TYPED(combiner) * combine, wf_view out, wf_view
         TYPED(fold_chunks)(combine, total, row_of(&in, row), in.chunk_step, whole);
         EACH_OF(j, 8) total[j] = combine(total[j], total[j + 8]);
         EACH_OF(j, 4) total[j] = combine(total[j], total[j + 4]);
-        T result = combine(combine(total[0], total[2]), combine(total[1], total[3]));
+        EACH_OF(j, 2) total[j] = combine(total[j], total[j + 2]);
+        T result = combine(total[0], total[1]);
         EACH_LANE(j)((T *)row_of(&out, row))[j] = result;
     }
 }
