@@ -178,9 +178,9 @@ FUNCTION T OWN(pow)(T x, T y) {
     T shift = size < (T)(0x1p23f) ? (T)(0x1p23f) : (T)(0.0f);
     T units = size + shift;
     T nearest = units - shift;
-    U odd = (nearest == size) & (size < (T)(0x1p24f)) ? AS_U(units) << 31 : (U)(0u);
+    U odd = ((nearest == size) & (size < (T)(0x1p24f))) ? AS_U(units) << 31 : (U)(0u);
     result = AS_T(AS_U(result) | (odd & AS_U(x)));
-    result = (x < (T)(0.0f)) & (a < WF_INFINITY) & (nearest != size) ? WF_NAN : result;
+    result = ((x < (T)(0.0f)) & (a < WF_INFINITY) & (nearest != size)) ? WF_NAN : result;
     return y == (T)(0.0f) ? (T)(1.0f) : result;
 }
 

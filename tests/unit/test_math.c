@@ -24,10 +24,6 @@ static float float_of(uint32_t bits) {
     return WF_REINTERPRET(uint32_t, float, bits);
 }
 
-static uint32_t bits_of(float value) {
-    return WF_REINTERPRET(float, uint32_t, value);
-}
-
 /* Infinite for a wrong sign or a wrong special value. */
 static double ulps(float got, double exact) {
     if (isnan(exact) || isnan(got))
@@ -77,9 +73,9 @@ static void pow_is_close(void **state) {
     for (size_t i = 0; i < 2 * WF_COUNT(edges); i++)
         for (size_t j = 0; j < 2 * WF_COUNT(edges); j++)
             worst = fmax(worst, pow_ulps(edge(i), edge(j)));
-    for (uint32_t bits = 1; bits < bits_of(INFINITY); bits += SWEEP_STEP) {
+    for (uint32_t bits = 1; bits < wf_bits_of_float(INFINITY); bits += SWEEP_STEP) {
         /* Results over the whole range, from any base and from one near 1, whose exponent is large. */
-        float x = float_of(bits), near_one = float_of(bits_of(0.5f) + bits % (1 << 24));
+        float x = float_of(bits), near_one = float_of(wf_bits_of_float(0.5f) + bits % (1 << 24));
         float log_result = (float)(bits % 2003) / 10 - 108;
         worst = fmax(worst, pow_ulps(x, log_result / logf(x)));
         worst = fmax(worst, pow_ulps(near_one, log_result / logf(near_one)));
@@ -101,16 +97,16 @@ static void check_narrowing(float (*narrow)(float), int fraction_bits) {
     for (uint32_t bits = 0; bits < infinity; bits++) {
         float value = (float)decode(bits, fraction_bits);
         float tie = (float)((value + decode(bits + 1, fraction_bits)) / 2);
-        assert_int_equal(bits_of(narrow(value)), bits);
-        assert_int_equal(bits_of(narrow(-value)), bits | 0x8000);
-        assert_int_equal(bits_of(narrow(nextafterf(tie, 0))), bits);
-        assert_int_equal(bits_of(narrow(tie)), bits + bits % 2);
-        assert_int_equal(bits_of(narrow(nextafterf(tie, INFINITY))), bits + 1);
+        assert_int_equal(wf_bits_of_float(narrow(value)), bits);
+        assert_int_equal(wf_bits_of_float(narrow(-value)), bits | 0x8000);
+        assert_int_equal(wf_bits_of_float(narrow(nextafterf(tie, 0))), bits);
+        assert_int_equal(wf_bits_of_float(narrow(tie)), bits + bits % 2);
+        assert_int_equal(wf_bits_of_float(narrow(nextafterf(tie, INFINITY))), bits + 1);
     }
-    assert_int_equal(bits_of(narrow(0x1.fffffep127f)), infinity);
-    assert_int_equal(bits_of(narrow(-INFINITY)), infinity | 0x8000);
-    assert_in_range(bits_of(narrow(float_of(0x7f800001))), infinity + 1, 0x7fff);
-    assert_in_range(bits_of(narrow(float_of(0xffffffff))), infinity + 0x8001, 0xffff);
+    assert_int_equal(wf_bits_of_float(narrow(0x1.fffffep127f)), infinity);
+    assert_int_equal(wf_bits_of_float(narrow(-INFINITY)), infinity | 0x8000);
+    assert_in_range(wf_bits_of_float(narrow(float_of(0x7f800001))), infinity + 1, 0x7fff);
+    assert_in_range(wf_bits_of_float(narrow(float_of(0xffffffff))), infinity + 0x8001, 0xffff);
 }
 
 static void narrowing_rounds_to_even(void **state) {

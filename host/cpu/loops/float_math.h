@@ -14,12 +14,16 @@
      }){.source = (value)})                                                                                            \
          .result)
 
+WF_INLINE uint32_t wf_bits_of_float(float value) {
+    return WF_REINTERPRET(float, uint32_t, value);
+}
+
 #define T float
 #define I int32_t
 #define U uint32_t
 #define AS_T(x) WF_REINTERPRET(uint32_t, float, (uint32_t)(x))
-#define AS_I(x) WF_REINTERPRET(__typeof__(x), int32_t, x)
-#define AS_U(x) WF_REINTERPRET(__typeof__(x), uint32_t, x)
+#define AS_I(x) ((int32_t)AS_U(x))
+#define AS_U(x) _Generic(x, float : wf_bits_of_float((float)(x)), default : (uint32_t)(x))
 #define TO_T(i) ((float)(i))
 #define FUSED __builtin_fmaf
 #define OWN(name) wf_##name
