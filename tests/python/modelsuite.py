@@ -4,6 +4,7 @@ Six models come from the `models` folder of weftlib.SHARED. The other three are 
 kept, like the inputs, in $WEFT_MODEL_CACHE (by default ~/.cache/weft-models).
 """
 
+import importlib.util
 import os
 import shutil
 import tempfile
@@ -76,17 +77,37 @@ INPUTS = {
     "resnet50": lambda: {"input": _imagenet(photograph(224, 224))},
     "mobilenet_v2": lambda: {"input": _imagenet(photograph(224, 224))},
     "minilm": _tokens,
+    "minilm_seeded": lambda: {"input": np.random.default_rng(0).integers(0, 30000, (1, 128))},
 }
-NAMES = list(INPUTS)
-TORCHVISION = ["resnet50", "mobilenet_v2"]
+# minilm_seeded is no part of the suite: it stands in for MiniLM where nothing can be downloaded.
+NAMES = [name for name in INPUTS if name != "minilm_seeded"]
+TORCH_MODELS = ["resnet50", "mobilenet_v2", "minilm_seeded"]
 
 
-def torchvision_network(name):
+def _seeded_minilm():
+    import torch
+    import transformers
+
+    class Encoder(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            sizes = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
+            self.bert = transformers.BertModel(transformers.BertConfig(**sizes), add_pooling_layer=False)
+
+        def forward(self, tokens):
+            return self.bert(tokens).last_hidden_state
+
+    return Encoder().eval()
+
+
+def torch_network(name):
     """Seeded weights. Batch norms are calibrated on photographs, or the output would hardly depend on the input."""
     import torch
     import torchvision
 
     torch.manual_seed(0)
+    if name == "minilm_seeded":
+        return _seeded_minilm()
     network = getattr(torchvision.models, name)()
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
@@ -98,12 +119,13 @@ def torchvision_network(name):
 
 
 def _make(name, path):
-    if name in TORCHVISION:
+    if name in TORCH_MODELS:
         import torch
 
-        example = (torch.zeros(1, 3, 224, 224),)
-        network = torchvision_network(name)
-        torch.onnx.export(network, example, path, input_names=["input"], external_data=False, verbose=False)
+        example = (torch.from_numpy(inputs(name)["input"]),)
+        dynamo = importlib.util.find_spec("onnxscript") is not None  # which PyTorch's newer exporter needs
+        options = {"input_names": ["input"], "external_data": False, "verbose": False, "dynamo": dynamo}
+        torch.onnx.export(torch_network(name), example, path, **options)
     else:
         import huggingface_hub
 
@@ -124,7 +146,7 @@ def _cached(filename, make):
 
 
 def model_path(name):
-    if name in [*TORCHVISION, "minilm"]:
+    if name in [*TORCH_MODELS, "minilm"]:
         return _cached(f"{name}.onnx", lambda path: _make(name, path))
     path = SHARED / "models" / f"{name}.onnx"
     if not path.exists():

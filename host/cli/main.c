@@ -1,0 +1,128 @@
+/* The weft command. See docs/command.md. */
+#include "base/file.h"
+#include "base/memory.h"
+#include "cli/json.h"
+#include "cli/model.h"
+#include "cli/picture.h"
+#include "graph/shape.h"
+#include "weft/weft.h"
+#include <string.h>
+
+enum { SUCCESS, FAILURE, WRONG_USAGE };
+
+static cJSON *device_as_json(size_t index, const weft_device_info *device) {
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddNumberToObject(object, "index", (double)index);
+    cJSON_AddStringToObject(object, "name", device->name);
+    cJSON_AddStringToObject(object, "kind", device->kind);
+    cJSON_AddStringToObject(object, "platform", device->platform);
+    cJSON_AddStringToObject(object, "driver", device->driver);
+    cJSON_AddNumberToObject(object, "compute_units", device->compute_units);
+    cJSON_AddNumberToObject(object, "memory_bytes", (double)device->memory_bytes);
+    cJSON_AddBoolToObject(object, "fp64", device->fp64);
+    return object;
+}
+
+static weft_status print_devices(size_t count, const weft_device_info *devices, bool json) {
+    if (json) {
+        cJSON *list = cJSON_CreateArray();
+        for (size_t i = 0; i < count; i++)
+            cJSON_AddItemToArray(list, device_as_json(i, &devices[i]));
+        return wf_print_json(list);
+    }
+    for (const weft_device_info *each = devices; each < devices + count; each++)
+        printf("%td  %s\n   %s, %d compute units, %.1f GiB, %s; %s %s\n", each - devices, each->name, each->kind,
+               each->compute_units, (double)each->memory_bytes * 0x1p-30, each->fp64 ? "fp64" : "no fp64",
+               each->platform, each->driver);
+    if (count == 0)
+        puts("No OpenCL device was found; models will run on the CPU fallback.");
+    return WEFT_OK;
+}
+
+static weft_status list_devices(bool json) {
+    size_t capacity = weft_devices(NULL, 0);
+    weft_device_info *devices = wf_allocate(capacity, sizeof *devices);
+    if (!devices)
+        return WEFT_OUT_OF_MEMORY;
+    size_t count = weft_devices(devices, capacity);
+    weft_status status = print_devices(count < capacity ? count : capacity, devices, json);
+    weft_free(devices);
+    return status;
+}
+
+static weft_status save_output(const wf_command_line *line, const wf_model *model, const char *folder, size_t index,
+                               char *path) {
+    const weft_array *output = &model->outputs[index];
+    (void)sprintf(path, "%s/output_%zu.npy", folder, index);
+    WF_TRY(weft_array_save(path, output));
+    printf("%s  %s: %s\n", path, weft_program_output(model->program, index)->name,
+           wf_type_text(output->dtype, output->shape).chars);
+    if (!line->png || !wf_is_picture(output))
+        return WEFT_OK;
+    (void)sprintf(path, "%s/output_%zu.png", folder, index);
+    WF_TRY(wf_save_png(model->converter, path, output, line->png_white, line->picture.bgr));
+    puts(path);
+    return WEFT_OK;
+}
+
+static weft_status run(const wf_command_line *line, wf_model *model) {
+    const char *folder = line->output_folder ? line->output_folder : ".";
+    WF_TRY(wf_model_run(model));
+    WF_TRY(wf_make_folder(folder));
+    char *path = wf_allocate(strlen(folder) + sizeof "/output_18446744073709551615.npy", 1);
+    weft_status status = path ? WEFT_OK : WEFT_OUT_OF_MEMORY;
+    weft_scope scope = weft_scope_begin(model->converter);
+    for (size_t i = 0; i < model->output_count && status == WEFT_OK; i++)
+        status = save_output(line, model, folder, i, path);
+    weft_scope_end(scope);
+    weft_free(path);
+    return status;
+}
+
+static weft_status print_report(wf_model *model, weft_status (*report)(weft_program *, const weft_array *, char **)) {
+    char *text;
+    WF_TRY(wf_with_signature(model, report(model->program, model->inputs, &text)));
+    (void)fputs(text, stdout);
+    weft_free(text);
+    return WEFT_OK;
+}
+
+static weft_status use_model(const wf_command_line *line, wf_model *model) {
+    WF_TRY(wf_model_open(line, model));
+    switch (line->verb) {
+    case WF_BENCH: return wf_bench(line, model);
+    case WF_EXPLAIN: return print_report(model, weft_program_explain);
+    case WF_PROFILE: return print_report(model, weft_program_profile);
+    default: return run(line, model);
+    }
+}
+
+static weft_status execute(const wf_command_line *line) {
+    switch (line->verb) {
+    case WF_HELP: (void)fputs(wf_usage, stdout); return WEFT_OK;
+    case WF_VERSION: printf("weft %s\n", weft_version()); return WEFT_OK;
+    case WF_DEVICES: return list_devices(line->json);
+    default: break;
+    }
+    wf_model model;
+    weft_status status = use_model(line, &model);
+    wf_model_close(&model);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    wf_command_line line;
+    int result = SUCCESS;
+    if (wf_parse_command_line(argc, argv, &line) != WEFT_OK) {
+        (void)fprintf(stderr, "weft: %s\n\n%s", weft_last_error(), wf_usage);
+        result = WRONG_USAGE;
+    } else if (execute(&line) != WEFT_OK) {
+        (void)fprintf(stderr, "weft: %s\n", weft_last_error());
+        result = FAILURE;
+    } else if (fflush(stdout) != 0 || ferror(stdout)) {
+        perror("weft: cannot write to standard output");
+        result = FAILURE;
+    }
+    weft_free(line.inputs);
+    return result;
+}

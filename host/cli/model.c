@@ -1,0 +1,131 @@
+#include "cli/model.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "cli/picture.h"
+#include "io/format.h"
+#include "weft/weft.h"
+#include <string.h>
+
+weft_status wf_with_signature(const wf_model *model, weft_status status) {
+    char *signature;
+    if (status != WEFT_INVALID || weft_program_signature(model->program, &signature) != WEFT_OK)
+        return status;
+    if (!strstr(weft_last_error(), signature))
+        wf_fail(status, "%s\nthe model is %s", weft_last_error(), signature);
+    weft_free(signature);
+    return status;
+}
+
+/* Names and paths may hold '=' themselves, so the longest name that fits wins. */
+static weft_status find_input(const wf_model *model, const char *assignment, size_t *index, const char **path) {
+    *path = NULL;
+    for (size_t i = 0; i < model->input_count; i++) {
+        const char *name = weft_program_input(model->program, i)->name;
+        size_t length = strlen(name);
+        if (strncmp(assignment, name, length) == 0 && assignment[length] == '=' &&
+            (!*path || assignment + length >= *path)) {
+            *index = i;
+            *path = assignment + length + 1;
+        }
+    }
+    if (!*path)
+        return wf_fail(WEFT_INVALID, "the model has no input '%.*s'", (int)strcspn(assignment, "="), assignment);
+    return WEFT_OK;
+}
+
+/* The file's only tensor, or the one named as the input is. */
+static weft_status decode_tensor(const void *bytes, size_t size, const char *name, weft_array *out) {
+    weft_array_list list;
+    WF_TRY(weft_array_list_decode(bytes, size, &list));
+    weft_array *found = list.count == 1 ? &list.at->array : (weft_array *)weft_array_list_find(&list, name);
+    if (found) {
+        *out = *found;
+        *found = (weft_array){0};
+    }
+    weft_array_list_free(&list);
+    return out->data ? WEFT_OK : wf_fail(WEFT_INVALID, "it holds no tensor named '%s'", name);
+}
+
+static weft_status load_input(const wf_command_line *line, wf_model *model, const char *assignment) {
+    size_t index = 0, size;
+    const char *path;
+    WF_TRY(find_input(model, assignment, &index, &path));
+    const weft_port *port = weft_program_input(model->program, index);
+    weft_array *input = &model->inputs[index];
+    if (input->data)
+        return wf_fail(WEFT_INVALID, "input '%s' is given twice", port->name);
+    void *bytes;
+    WF_TRY(wf_read_file(path, &bytes, &size));
+    weft_status status =
+        wf_identify_format(bytes, size).kind == WF_FORMAT_PICTURE
+            ? weft_read_array(wf_picture_input(model->converter, bytes, size, port, &line->picture), input)
+            : decode_tensor(bytes, size, port->name, input);
+    weft_free(bytes);
+    return status == WEFT_OK ? status : wf_fail(status, "%s: %s", path, weft_last_error());
+}
+
+/* Floats uniform in [0, 1); other dtypes 0 or 1, which nearly any index or mask may be. */
+static weft_status seed_input(weft_context *context, const weft_port *port, uint64_t seed, weft_array *out) {
+    if (weft_dims_product(port->shape) < 0)
+        return wf_fail(WEFT_INVALID, "input '%s' has no fixed shape; give it with -i %s=FILE", port->name, port->name);
+    weft_array noise = {0};
+    WF_TRY(weft_array_reserve(&noise, WEFT_F32, port->shape));
+    for (int64_t i = 0, count = weft_dims_product(port->shape); i < count; i++) {
+        seed = seed * 6364136223846793005u + 1442695040888963407u; /* Knuth's 64-bit generator */
+        ((float *)noise.data)[i] = (float)(seed >> 40) * 0x1p-24f;
+    }
+    weft_tensor *values = weft_tensor_create(context, WEFT_F32, port->shape, noise.data);
+    weft_array_free(&noise);
+    return weft_read_array(weft_cast(weft_dtype_is_float(port->dtype) ? values : weft_round(values), port->dtype), out);
+}
+
+static weft_status gather_inputs(const wf_command_line *line, wf_model *model) {
+    for (size_t i = 0; i < line->input_count; i++)
+        WF_TRY(load_input(line, model, line->inputs[i]));
+    for (size_t i = 0; i < model->input_count; i++) {
+        const weft_port *port = weft_program_input(model->program, i);
+        if (model->inputs[i].data || port->optional)
+            continue;
+        if (line->verb == WF_RUN || line->input_count > 0)
+            return wf_fail(WEFT_INVALID, "input '%s' is missing; give it with -i %s=FILE", port->name, port->name);
+        WF_TRY(seed_input(model->converter, port, i + 1, &model->inputs[i]));
+    }
+    return WEFT_OK;
+}
+
+weft_status wf_model_open(const wf_command_line *line, wf_model *model) {
+    *model = (wf_model){0};
+    double start = wf_seconds();
+    WF_TRY(weft_context_create(&line->context, &model->context));
+    WF_TRY(weft_onnx_load(model->context, line->model, &model->program));
+    model->load_seconds = wf_seconds() - start;
+
+    WF_TRY(weft_context_create(&(weft_context_options){.device = WEFT_DEVICE_CPU, .threads = 1}, &model->converter));
+    size_t inputs = weft_program_input_count(model->program), outputs = weft_program_output_count(model->program);
+    model->inputs = wf_allocate(inputs + outputs, sizeof(weft_array));
+    if (!model->inputs)
+        return WEFT_OUT_OF_MEMORY;
+    model->outputs = model->inputs + inputs;
+    model->input_count = inputs;
+    model->output_count = outputs;
+
+    weft_scope scope = weft_scope_begin(model->converter);
+    weft_status status = gather_inputs(line, model);
+    weft_scope_end(scope);
+    return wf_with_signature(model, status);
+}
+
+weft_status wf_model_run(wf_model *model) {
+    return wf_with_signature(model, weft_program_run(model->program, model->inputs, model->outputs));
+}
+
+void wf_model_close(wf_model *model) {
+    for (size_t i = 0; i < model->input_count + model->output_count; i++)
+        weft_array_free(&model->inputs[i]);
+    weft_free(model->inputs);
+    weft_program_release(model->program);
+    weft_context_release(model->converter);
+    weft_context_release(model->context);
+}
