@@ -41,6 +41,7 @@ typedef enum wf_instruction_kind {
     /* Operand 0 combined by `scalar` (add, mul, maximum or minimum) over all the variables in the mask `number`,
      * which are the kernel's reduced axes. */
     WF_IR_REDUCE,
+    WF_IR_NAMED, /* in the emitter alone: a value that a skeleton computes. Operand 0 is the lane if it is a vector */
 
     WF_IR_STORE /* value operand 1, narrowed to the dtype of binding `number`, at index operand 0 */
 } wf_instruction_kind;
@@ -68,6 +69,7 @@ typedef struct wf_ir {
     wf_arena *arena;
     WF_LIST(wf_instruction) code;
     wf_map known;
+    wf_ref variables[WF_MAX_VARIABLES];
     int variable_count;
 } wf_ir;
 

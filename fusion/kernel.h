@@ -15,6 +15,7 @@ typedef struct wf_loop {
 typedef struct wf_binding {
     int buffer;       /* in the plan */
     weft_dtype dtype; /* as stored: never a half or bool, which are u16 and u8 here */
+    int64_t elements;
     bool written;     /* no kernel reads an element that it writes */
 } wf_binding;
 

@@ -33,7 +33,7 @@ typedef enum wf_primitive {
     WF_CONCAT,   /* along `axis` */
     WF_GATHER,   /* input 0 at the coordinates along `axis` that input 1 holds */
     WF_REDUCE,   /* by `scalar` over `axes` */
-    WF_CONTRACT, /* over `axes`; see wf_contraction_form for what simplifying makes of it */
+    WF_CONTRACT, /* over `axes`; fusion/prepare.h says what simplifying makes of it */
     WF_COPY,     /* the input, stored row-major; only simplifying makes it */
     WF_PRIMITIVE_COUNT
 } wf_primitive;

@@ -1,0 +1,82 @@
+#include "fusion/dag.h"
+
+/* Constants up to this size are told apart by content, so those that each trace makes anew still match. */
+enum { COMPARED_BYTES = 4096 };
+
+typedef struct builder {
+    wf_arena *arena;
+    const wf_compile_request *request;
+    wf_dag dag;
+    wf_map by_address, by_key; /* to a node's index plus 1 */
+    int64_t variable_leaves;
+} builder;
+
+static bool has_values(const builder *build, const weft_tensor *tensor) {
+    return tensor->op.primitive == WF_LEAF || (tensor->storage && build->request->use_traced_values);
+}
+
+static int index_of(const builder *build, const weft_tensor *tensor) {
+    const wf_map_value *found = wf_map_find(&build->by_address, wf_tensor_address_key(tensor));
+    return found ? (int)found->integer - 1 : -1;
+}
+
+static wf_key leaf_key(builder *build, const wf_dag_node *node) {
+    wf_op op = wf_op_of(WF_LEAF, node->tensor->op.dtype, weft_tensor_shape(node->tensor));
+    wf_key key = wf_key_of(&op, sizeof op);
+    size_t bytes = wf_type_bytes(op.dtype, wf_op_shape(&op));
+    if (!node->constant)
+        return wf_key_add_integer(key, build->variable_leaves++);
+    if (bytes <= COMPARED_BYTES && node->storage->host)
+        return wf_key_add(wf_key_add_integer(key, -1), node->storage->host, bytes);
+    return wf_key_add_integer(wf_key_add_integer(key, -2), (int64_t)node->storage->identity);
+}
+
+static void add_node(builder *build, weft_tensor *tensor) {
+    wf_dag_node node = {.tensor = tensor, .constant = tensor->origin <= build->request->constants};
+    if (has_values(build, tensor)) {
+        node.storage = tensor->storage;
+        node.key = leaf_key(build, &node);
+    } else {
+        node.input_count = (int)tensor->input_count;
+        node.inputs = WF_NEW(build->arena, int, node.input_count);
+        node.key = wf_key_add_integer(wf_key_of(&tensor->op, sizeof tensor->op), node.constant);
+        for (int i = 0; i < node.input_count; i++) {
+            node.inputs[i] = index_of(build, tensor->inputs[i]);
+            node.key = wf_key_add(node.key, &build->dag.nodes.at[node.inputs[i]].key, sizeof(wf_key));
+        }
+    }
+    wf_map_value *same = wf_map_insert(build->arena, &build->by_key, node.key);
+    if (!same->integer) {
+        WF_PUSH(build->arena, build->dag.nodes, node);
+        same->integer = build->dag.nodes.count;
+    }
+    wf_map_insert(build->arena, &build->by_address, wf_tensor_address_key(tensor))->integer = same->integer;
+}
+
+wf_dag wf_dag_build(wf_arena *arena, const wf_compile_request *request, weft_tensor *const *outputs) {
+    typedef struct visit {
+        weft_tensor *tensor;
+        size_t next_input;
+    } visit;
+    builder build = {.arena = arena, .request = request};
+    build.dag.output_count = request->output_count;
+    build.dag.outputs = WF_NEW(arena, int, request->output_count);
+    WF_LIST(visit) path = {0};
+    for (int i = 0; i < request->output_count; i++) {
+        if (index_of(&build, outputs[i]) < 0)
+            WF_PUSH(arena, path, (visit){outputs[i], 0});
+        while (path.count) {
+            visit *top = &path.at[path.count - 1];
+            if (has_values(&build, top->tensor) || top->next_input == top->tensor->input_count) {
+                add_node(&build, top->tensor);
+                path.count--;
+                continue;
+            }
+            weft_tensor *input = top->tensor->inputs[top->next_input++];
+            if (index_of(&build, input) < 0)
+                WF_PUSH(arena, path, (visit){input, 0});
+        }
+        build.dag.outputs[i] = index_of(&build, outputs[i]);
+    }
+    return build.dag;
+}

@@ -1,0 +1,38 @@
+/* A graph of tensors as an array: inputs first, and duplicates merged. */
+#ifndef WF_DAG_H
+#define WF_DAG_H
+
+#include "fusion/compile.h"
+
+typedef struct wf_dag_node {
+    weft_tensor *tensor;
+    int *inputs;
+    int input_count;     /* 0 wherever `storage` is set */
+    wf_storage *storage; /* the values, of a leaf or a folded constant */
+    bool constant;
+    wf_key key; /* for a constant it stands for the values, in any graph */
+} wf_dag_node;
+
+typedef struct wf_dag {
+    WF_LIST(wf_dag_node) nodes;
+    int *outputs;
+    int output_count;
+} wf_dag;
+
+/* Of `outputs`, which stand in for the request's own. */
+wf_dag wf_dag_build(wf_arena *arena, const wf_compile_request *request, weft_tensor *const *outputs);
+
+/* Gives `storage` to each computed constant that the rest of the graph reads. */
+void wf_fold_constants(wf_arena *arena, const wf_compile_request *request, wf_dag *dag);
+
+/* WF_LEAF for any node that has its values. */
+static inline wf_primitive wf_primitive_of(const wf_dag_node *node) {
+    return node->storage ? WF_LEAF : node->tensor->op.primitive;
+}
+
+static inline wf_key wf_tensor_address_key(const weft_tensor *tensor) {
+    uintptr_t address = (uintptr_t)tensor;
+    return wf_key_of(&address, sizeof address);
+}
+
+#endif

@@ -1,0 +1,37 @@
+/* Constant folding. Movement is not folded, so a broadcast constant stays small. */
+#include "fusion/dag.h"
+
+void wf_fold_constants(wf_arena *arena, const wf_compile_request *request, wf_dag *dag) {
+    bool *read = WF_NEW(arena, bool, dag->nodes.count), *output = WF_NEW(arena, bool, dag->nodes.count);
+    for (int i = 0; i < dag->output_count; i++)
+        read[dag->outputs[i]] = output[dag->outputs[i]] = true;
+
+    WF_LIST(wf_dag_node *) folded = {0};
+    for (int i = dag->nodes.count - 1; i >= 0; i--) {
+        wf_dag_node *node = &dag->nodes.at[i];
+        if (!read[i] || !node->input_count)
+            continue;
+        if (node->constant && !output[i] && !wf_is_movement(wf_primitive_of(node)))
+            WF_PUSH(arena, folded, node);
+        else
+            for (int j = 0; j < node->input_count; j++)
+                read[node->inputs[j]] = true;
+    }
+    if (!folded.count)
+        return;
+
+    weft_tensor **tensors = WF_NEW(arena, weft_tensor *, folded.count);
+    wf_key *keys = WF_NEW(arena, wf_key, folded.count);
+    wf_storage **results = WF_NEW(arena, wf_storage *, folded.count);
+    for (int i = 0; i < folded.count; i++) {
+        tensors[i] = folded.at[i]->tensor;
+        keys[i] = folded.at[i]->key;
+    }
+    weft_status status = request->evaluate(request->user, folded.count, tensors, keys, results);
+    if (status != WEFT_OK)
+        wf_arena_abandon(arena, status);
+    for (int i = 0; i < folded.count; i++) {
+        folded.at[i]->storage = results[i];
+        folded.at[i]->input_count = 0;
+    }
+}

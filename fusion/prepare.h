@@ -1,0 +1,54 @@
+/* Rewrites reductions and contractions into the forms that the target's kernels take. Call inside a scope. */
+#ifndef WF_PREPARE_H
+#define WF_PREPARE_H
+
+#include "fusion/target.h"
+#include "graph/tensor.h"
+
+/* Loops up to this extent are unrolled, so reductions over no more are maps. */
+enum { WF_TINY_EXTENT = 4 };
+
+/* The `form` of a prepared WF_CONTRACT. Its axes, and those of input 0, are [batch..., rows..., column, depth...]:
+ * `offset` counts the batch axes, and `axis` is the column's. Input 1 has each of those runs flattened. */
+typedef enum wf_contraction_form {
+    WF_CONTRACTION_TILES = 1, /* input 1 is [batch, depth, column] */
+    WF_CONTRACTION_LIBRARY,   /* the same, and both inputs are stored row-major */
+    /* Input 1 is stored as [batch, panel, depth, position], with `step` positions, in vectors of `dilation`. */
+    WF_CONTRACTION_PANELS,
+    WF_CONTRACTION_HOST_PANELS
+} wf_contraction_form;
+
+/* The `form` of a WF_WINDOW whose last windows start early enough to stay inside the input. */
+enum { WF_WINDOW_OVERLAPS_END = 1 };
+
+typedef struct wf_preparation {
+    const wf_target *target;
+    wf_origin constants;
+    bool shapes_vary;
+} wf_preparation;
+
+weft_tensor *wf_prepare_reduction(const wf_preparation *preparation, weft_tensor *x, wf_scalar scalar, uint64_t axes);
+weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tensor *a, weft_tensor *b, uint64_t axes);
+
+/* A long reduction as two: the first over the axes `first` of the input with `axis` cut into [pieces, piece], and the
+ * second over `second`. */
+typedef struct wf_stages {
+    int axis;
+    int64_t piece;
+    uint64_t first, second;
+} wf_stages;
+
+/* The most terms that one kernel combines; it bounds the rounding error of a sum. */
+enum { WF_LONGEST_REDUCTION = 16384 };
+
+/* A first stage of about `length` terms, which is less than the reduction has. */
+wf_stages wf_plan_stages(weft_dims shape, uint64_t axes, int64_t length);
+weft_tensor *wf_cut_into_pieces(weft_tensor *x, const wf_stages *stages, double filler);
+
+/* Whether work of this dtype and origin goes to the device. */
+static inline bool wf_on_device(const wf_preparation *preparation, weft_dtype dtype, wf_origin origin) {
+    const wf_target *target = preparation->target;
+    return target->has_device && origin > preparation->constants && (dtype != WEFT_F64 || target->fp64);
+}
+
+#endif

@@ -1,0 +1,248 @@
+#include "base/numbers.h"
+#include "fusion/prepare.h"
+#include "weft/elementwise.h"
+#include "weft/movement.h"
+
+enum { STAGE_DEPTH = 4096, LARGEST_PANEL_BYTES = 640 << 10 };
+
+/* The axes of a contraction by what they do. Kernels broadcast `left` against vectors of `right`'s columns. */
+typedef struct roles {
+    weft_tensor *left, *right;
+    weft_dims shape;
+    uint64_t batch, rows, columns, depth;
+} roles;
+
+static int64_t extent_of(const roles *role, uint64_t axes) { return wf_masked_product(role->shape, axes); }
+
+static bool is_constant(const wf_preparation *preparation, const weft_tensor *tensor) {
+    return tensor->origin <= preparation->constants;
+}
+
+/* A broadcast that the user spelled out would be packed once for each copy. */
+static weft_tensor *unexpanded(weft_tensor *operand, const weft_tensor *other) {
+    if (operand->op.primitive != WF_EXPAND || operand->storage)
+        return operand;
+    weft_dims shape = weft_tensor_shape(operand);
+    for (int i = 0; i < shape.count; i++)
+        if (other->op.extents[i] == shape.at[i])
+            shape.at[i] = operand->inputs[0]->op.extents[i];
+    return weft_expand(operand->inputs[0], shape);
+}
+
+static weft_tensor *spanning(weft_tensor *operand, weft_dims shape, uint64_t axes) {
+    weft_dims own = weft_tensor_shape(operand);
+    WF_EACH_BIT(axis, axes)
+        own.at[axis] = shape.at[axis];
+    return weft_expand(operand, own);
+}
+
+static roles assign_roles(weft_tensor *left, weft_tensor *right, weft_dims shape, uint64_t depth) {
+    roles role = {.shape = shape, .depth = depth};
+    left = unexpanded(left, right);
+    role.right = spanning(unexpanded(right, left), shape, depth);
+    role.left = spanning(left, shape, depth);
+    for (int i = 0; i < shape.count; i++) {
+        if (shape.at[i] == 1 || (depth & WF_BIT(i)))
+            continue;
+        if (role.left->op.extents[i] == 1)
+            role.columns |= WF_BIT(i);
+        else if (role.right->op.extents[i] == 1)
+            role.rows |= WF_BIT(i);
+        else
+            role.batch |= WF_BIT(i);
+    }
+    return role;
+}
+
+/* The axes of the masks, one mask after the other, then all the rest. */
+static weft_dims axis_order(int rank, uint64_t first, uint64_t second, uint64_t third) {
+    uint64_t masks[] = {first, second, third, (WF_BIT(rank) - 1) & ~(first | second | third)};
+    weft_dims order = {0};
+    for (size_t i = 0; i < WF_COUNT(masks); i++)
+        WF_EACH_BIT(axis, masks[i])
+            order.at[order.count++] = axis;
+    return order;
+}
+
+/* The tensor of `shape` that permuting by `order` would turn into x's elements. */
+static weft_tensor *unpermute(weft_tensor *x, weft_dims shape, weft_dims order) {
+    weft_dims permuted = {.count = order.count}, inverse = {.count = order.count};
+    for (int i = 0; i < order.count; i++) {
+        permuted.at[i] = shape.at[order.at[i]];
+        inverse.at[order.at[i]] = i;
+    }
+    return weft_permute(weft_reshape(x, permuted), inverse);
+}
+
+static bool keeps_order(const weft_tensor *x) {
+    if (x->op.primitive != WF_PERMUTE)
+        return x->op.primitive == WF_RESHAPE;
+    int64_t last = -1;
+    for (int i = 0; i < x->op.rank; i++) {
+        if (x->op.extents[i] > 1 && x->op.list[i] < last)
+            return false;
+        last = x->op.extents[i] > 1 ? x->op.list[i] : last;
+    }
+    return true;
+}
+
+static weft_tensor *row_major(weft_tensor *x) {
+    const weft_tensor *source = x;
+    while (keeps_order(source))
+        source = source->inputs[0];
+    if (source->status != WEFT_OK || source->op.primitive == WF_LEAF)
+        return x;
+    wf_op copy = wf_op_of(WF_COPY, x->op.dtype, weft_tensor_shape(x));
+    return wf_node(x->context, &copy, 1, &x);
+}
+
+static weft_dims result_shape(const roles *role) {
+    weft_dims shape = role->shape;
+    WF_EACH_BIT(axis, role->depth)
+        shape.at[axis] = 1;
+    return shape;
+}
+
+/* With next to no rows or columns there is no tile to share loads in: a depthwise convolution, a dot product. */
+static weft_tensor *as_reduction(const wf_preparation *preparation, const roles *role) {
+    weft_tensor *right = role->right;
+    if (is_constant(preparation, right) && extent_of(role, role->columns) <= WF_TINY_EXTENT) {
+        bool along_batch = extent_of(role, role->batch) > role->shape.at[63 - __builtin_clzll(role->depth)];
+        weft_dims order = along_batch ? axis_order(role->shape.count, role->columns, role->depth, role->batch)
+                                      : axis_order(role->shape.count, role->batch, role->columns, role->depth);
+        right = unpermute(row_major(weft_permute(right, order)), weft_tensor_shape(right), order);
+    }
+    return wf_prepare_reduction(preparation, weft_mul(role->left, right), WF_ADD, role->depth);
+}
+
+static weft_tensor *in_stages(const wf_preparation *preparation, const roles *role) {
+    wf_stages stages = wf_plan_stages(role->shape, role->depth, STAGE_DEPTH);
+    weft_tensor *left = wf_cut_into_pieces(role->left, &stages, 0), *right = wf_cut_into_pieces(role->right, &stages, 0);
+    weft_tensor *partial = wf_prepare_contraction(preparation, left, right, stages.first);
+    return weft_reshape(wf_prepare_reduction(preparation, partial, WF_ADD, stages.second), result_shape(role));
+}
+
+/* Sets the panel's width and its vectors' for the simd schedule: as many vectors as waste the fewest columns. */
+static void choose_panel(const wf_preparation *preparation, const roles *role, wf_op *op) {
+    int64_t columns = extent_of(role, role->columns), size = (int64_t)weft_dtype_size(op->dtype);
+    int64_t width = wf_max(preparation->target->vector_bytes / size, 2), best = 2;
+    if (!preparation->shapes_vary || is_constant(preparation, role->right)) {
+        width = wf_min(width, wf_ceil_power_of_two(columns));
+        int64_t vectors = wf_ceil_div(columns, width);
+        int64_t fitting = LARGEST_PANEL_BYTES / (extent_of(role, role->depth) * width * size);
+        bool many_registers = preparation->target->vector_bytes >= 64;
+        int64_t most = wf_min(many_registers ? 5 : 3, wf_max(fitting, 2));
+        static const int64_t preferred[] = {4, 3, 5, 2};
+        int64_t least_padded = INT64_MAX;
+        for (size_t i = 0; i < WF_COUNT(preferred); i++) {
+            int64_t padded = wf_round_up(vectors, preferred[i]);
+            if (preferred[i] <= most && padded + padded / 32 < least_padded) {
+                least_padded = padded;
+                best = preferred[i];
+            }
+        }
+        best = wf_min(best, vectors);
+    }
+    op->step = best * width;
+    op->dilation = width;
+}
+
+/* `right` is [batch, depth, columns]. */
+static weft_tensor *pack_panels(weft_tensor *right, int64_t panel_width, int64_t vector_width) {
+    WF_CHECK_OPERANDS("contract", right);
+    int64_t batch = right->op.extents[0], depth = right->op.extents[1], columns = right->op.extents[2];
+    int64_t panels = wf_ceil_div(columns, panel_width), padded = panels * panel_width;
+    if (padded > columns && vector_width > 1 && columns >= vector_width) {
+        wf_op vectors = wf_op_of(WF_WINDOW, right->op.dtype, WEFT_DIMS(batch, depth, padded / vector_width, vector_width));
+        vectors.form = WF_WINDOW_OVERLAPS_END;
+        vectors.axis = 2;
+        vectors.step = vector_width;
+        vectors.dilation = 1;
+        right = wf_node(right->context, &vectors, 1, &right);
+    } else if (vector_width > columns) {
+        /* Every vector of the panel starts at column 0. */
+        right = weft_reshape(weft_pad(right, 2, 0, vector_width - columns, 0), WEFT_DIMS(batch, depth, 1, -1));
+        right = weft_expand(right, WEFT_DIMS(batch, depth, padded / vector_width, vector_width));
+    } else {
+        right = weft_pad(right, 2, 0, padded - columns, 0);
+    }
+    right = weft_reshape(right, WEFT_DIMS(batch, depth, panels, panel_width));
+    return row_major(weft_permute(right, WEFT_DIMS(0, 2, 1, 3)));
+}
+
+static wf_contraction_form choose_form(const wf_preparation *preparation, const roles *role) {
+    weft_dtype dtype = role->left->op.dtype;
+    if (!wf_on_device(preparation, dtype, (wf_origin)wf_max(role->left->origin, role->right->origin)))
+        return WF_CONTRACTION_HOST_PANELS;
+    int64_t left_bytes = wf_elements(role->left) * (int64_t)weft_dtype_size(dtype);
+    if (preparation->target->library_gemm && weft_dtype_is_float(dtype) &&
+        left_bytes <= preparation->target->max_buffer_bytes)
+        return WF_CONTRACTION_LIBRARY;
+    return preparation->target->schedule == WEFT_SCHEDULE_GPU ? WF_CONTRACTION_TILES : WF_CONTRACTION_PANELS;
+}
+
+static void append_extents(weft_dims *list, const roles *role, uint64_t axes) {
+    WF_EACH_BIT(axis, axes)
+        list->at[list->count++] = role->shape.at[axis];
+}
+
+static weft_tensor *as_tiles(const wf_preparation *preparation, const roles *role, wf_contraction_form form) {
+    int rank = role->shape.count;
+    int64_t columns = extent_of(role, role->columns);
+    weft_dims left_shape = {0};
+    append_extents(&left_shape, role, role->batch);
+    append_extents(&left_shape, role, role->rows);
+    int column_axis = left_shape.count;
+    left_shape.at[left_shape.count++] = 1;
+    append_extents(&left_shape, role, role->depth);
+
+    wf_op op = wf_op_of(WF_CONTRACT, role->left->op.dtype, left_shape);
+    op.form = form;
+    op.offset = __builtin_popcountll(role->batch);
+    op.axis = column_axis;
+    op.extents[column_axis] = columns;
+    for (int i = column_axis + 1; i < op.rank; i++) {
+        op.axes |= WF_BIT(i);
+        op.extents[i] = 1;
+    }
+
+    weft_tensor *left = weft_permute(role->left, axis_order(rank, role->batch, role->rows, role->depth));
+    weft_tensor *right = weft_permute(role->right, axis_order(rank, role->batch, role->depth, role->columns));
+    left = weft_reshape(left, left_shape);
+    right = weft_reshape(right, WEFT_DIMS(extent_of(role, role->batch), extent_of(role, role->depth), columns));
+    if (form == WF_CONTRACTION_PANELS) {
+        choose_panel(preparation, role, &op);
+    } else if (form == WF_CONTRACTION_HOST_PANELS) {
+        op.step = preparation->target->host_panel_width(op.dtype, columns);
+        op.dilation = 1;
+    } else if (form == WF_CONTRACTION_LIBRARY) {
+        left = row_major(left);
+    }
+    if (op.step)
+        right = pack_panels(right, op.step, op.dilation);
+    else if (form == WF_CONTRACTION_LIBRARY || is_constant(preparation, right))
+        right = row_major(right);
+    WF_CHECK_OPERANDS("contract", left, right);
+    weft_tensor *product = wf_node(left->context, &op, 2, (weft_tensor *[]){left, right});
+    return unpermute(product, result_shape(role), axis_order(rank, role->batch, role->rows, role->columns));
+}
+
+weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tensor *a, weft_tensor *b, uint64_t axes) {
+    WF_CHECK_OPERANDS("contract", a, b);
+    weft_dims shape;
+    wf_broadcast(weft_tensor_shape(a), weft_tensor_shape(b), &shape);
+    WF_EACH_BIT(axis, axes)
+        axes &= shape.at[axis] > 1 ? UINT64_MAX : ~WF_BIT(axis);
+    bool swapped = is_constant(preparation, a) && !is_constant(preparation, b);
+    roles role = assign_roles(swapped ? b : a, swapped ? a : b, shape, axes);
+    WF_CHECK_OPERANDS("contract", role.left, role.right);
+
+    wf_contraction_form form = choose_form(preparation, &role);
+    bool packed_once = is_constant(preparation, role.right) && form != WF_CONTRACTION_TILES;
+    bool few_rows = extent_of(&role, role.rows) <= WF_TINY_EXTENT && form != WF_CONTRACTION_LIBRARY;
+    if (extent_of(&role, role.columns) <= WF_TINY_EXTENT || (few_rows && !packed_once))
+        return as_reduction(preparation, &role);
+    if (extent_of(&role, axes) > WF_LONGEST_REDUCTION && shape.count < WEFT_MAX_RANK)
+        return in_stages(preparation, &role);
+    return as_tiles(preparation, &role, form);
+}

@@ -1,0 +1,112 @@
+#include "fusion/simplify.h"
+#include "fusion/prepare.h"
+#include "weft/elementwise.h"
+#include "weft/movement.h"
+
+static bool is_literal(const weft_tensor *tensor) { return tensor->op.primitive == WF_LITERAL; }
+
+static bool is_number(const weft_tensor *tensor, double value) {
+    return is_literal(tensor) && wf_literal_value(tensor->op.dtype, tensor->op.literal) == value;
+}
+
+/* Each rule returns NULL where it does not apply. */
+static weft_tensor *simplify_scalar(wf_scalar scalar, weft_tensor *a, weft_tensor *b) {
+    switch (scalar) {
+    case WF_MUL:
+        if (is_number(a, 1))
+            return b;
+        return is_number(b, 1) ? a : NULL;
+    case WF_DIV: return is_number(b, 1) ? a : NULL;
+    case WF_POW:
+        if (is_number(b, 2))
+            return weft_mul(a, a);
+        if (is_number(b, 3) && !wf_dtype_in(a->op.dtype, WF_HALVES))
+            return weft_mul(weft_mul(a, a), a);
+        return is_number(b, 1) ? a : NULL;
+    default: return NULL;
+    }
+}
+
+static weft_tensor *simplify_movement(const wf_op *op, weft_tensor *input) {
+    if (is_literal(input) && (op->primitive != WF_PAD || op->literal == input->op.literal))
+        return wf_literal_node(input->context, op->dtype, wf_op_shape(op), input->op.literal);
+    if (op->primitive != WF_RESHAPE)
+        return NULL;
+    bool reshaped = input->op.primitive == WF_RESHAPE && !input->storage;
+    return weft_reshape(reshaped ? input->inputs[0] : input, wf_op_shape(op));
+}
+
+static weft_tensor *simplify_node(const wf_preparation *preparation, const wf_op *op, weft_tensor *const *inputs) {
+    if (wf_is_movement(op->primitive))
+        return simplify_movement(op, inputs[0]);
+    switch (op->primitive) {
+    case WF_SCALAR: return simplify_scalar(op->scalar, inputs[0], inputs[wf_scalars[op->scalar].arity - 1]);
+    case WF_SELECT: return is_literal(inputs[0]) ? inputs[inputs[0]->op.literal ? 1 : 2] : NULL;
+    case WF_REDUCE: return wf_prepare_reduction(preparation, inputs[0], op->scalar, op->axes);
+    case WF_CONTRACT: return wf_prepare_contraction(preparation, inputs[0], inputs[1], op->axes);
+    default: return NULL;
+    }
+}
+
+static weft_tensor *rebuild(wf_arena *arena, const wf_preparation *preparation, const wf_dag_node *node,
+                            weft_tensor *const *rebuilt) {
+    weft_tensor *tensor = node->tensor;
+    const wf_op *op = &tensor->op;
+    if (node->storage && node->constant && node->storage->host && wf_elements(tensor) == 1)
+        return wf_literal_node(tensor->context, op->dtype, wf_op_shape(op),
+                               wf_literal_load(op->dtype, node->storage->host));
+    if (!node->input_count)
+        return tensor;
+    weft_tensor **inputs = WF_NEW(arena, weft_tensor *, node->input_count);
+    bool changed = false;
+    for (int i = 0; i < node->input_count; i++) {
+        inputs[i] = rebuilt[node->inputs[i]];
+        changed |= inputs[i] != tensor->inputs[i];
+    }
+    weft_tensor *simpler = simplify_node(preparation, op, inputs);
+    if (simpler)
+        return simpler;
+    return changed ? wf_node(tensor->context, op, (size_t)node->input_count, inputs) : tensor;
+}
+
+static weft_tensor *checked(wf_arena *arena, weft_tensor *tensor) {
+    weft_status status = weft_tensor_status(tensor);
+    if (status != WEFT_OK)
+        wf_arena_abandon(arena, status);
+    return tensor;
+}
+
+weft_tensor **wf_simplify(wf_arena *arena, const wf_compile_request *request, const wf_dag *dag, wf_map *labels) {
+    wf_preparation preparation = {.target = request->target,
+                                  .constants = request->constants,
+                                  .shapes_vary = request->history && request->history->shapes_vary};
+    weft_tensor **rebuilt = WF_NEW(arena, weft_tensor *, dag->nodes.count);
+    for (int i = 0; i < dag->nodes.count; i++) {
+        const wf_dag_node *node = &dag->nodes.at[i];
+        rebuilt[i] = checked(arena, rebuild(arena, &preparation, node, rebuilt));
+        if (node->tensor->text)
+            wf_map_insert(arena, labels, wf_tensor_address_key(rebuilt[i]))->pointer = node->tensor->text;
+    }
+    weft_tensor **outputs = WF_NEW(arena, weft_tensor *, dag->output_count);
+    for (int i = 0; i < dag->output_count; i++)
+        outputs[i] = rebuilt[dag->outputs[i]];
+    return outputs;
+}
+
+void wf_separate_outputs(wf_arena *arena, const wf_compile_request *request, weft_tensor **outputs) {
+    for (int i = 0; i < request->output_count; i++)
+        while (outputs[i]->op.primitive == WF_RESHAPE && !outputs[i]->storage)
+            outputs[i] = outputs[i]->inputs[0];
+    wf_dag dag = wf_dag_build(arena, request, outputs);
+    bool *taken = WF_NEW(arena, bool, dag.nodes.count);
+    for (int i = 0; i < request->output_count; i++) {
+        const wf_dag_node *node = &dag.nodes.at[dag.outputs[i]];
+        bool will_fold = node->constant && request->evaluate && request->target->has_device;
+        if (!node->input_count || wf_is_movement(wf_primitive_of(node)) || taken[dag.outputs[i]] || will_fold) {
+            wf_op copy = wf_op_of(WF_COPY, outputs[i]->op.dtype, weft_tensor_shape(outputs[i]));
+            copy.form = i + 1; /* keeps two copies of one tensor from being merged */
+            outputs[i] = checked(arena, wf_node(outputs[i]->context, &copy, 1, &outputs[i]));
+        }
+        taken[dag.outputs[i]] = true;
+    }
+}

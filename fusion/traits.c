@@ -1,0 +1,77 @@
+#include "fusion/traits.h"
+#include "base/numbers.h"
+
+enum { MOST_COST = 1 << 20, FUNCTION_COST = 16, GATHER_COST = 4 };
+
+static int own_cost(const wf_op *op) {
+    if (op->primitive == WF_SCALAR)
+        return wf_scalars[op->scalar].accepts == WF_FLOATS ? FUNCTION_COST : 1;
+    if (op->primitive == WF_GATHER)
+        return GATHER_COST;
+    if (wf_is_movement(op->primitive))
+        return 0;
+    return wf_is_elementwise(op->primitive) ? 1 : MOST_COST;
+}
+
+static int minor_axis_after(const wf_op *op, const wf_op *input, int axis) {
+    if (axis < 0 || op->primitive == WF_STRIDED)
+        return -1;
+    if (op->primitive == WF_PERMUTE) {
+        for (int i = 0; i < op->rank; i++)
+            if (op->list[i] == axis)
+                return i;
+    }
+    if (op->primitive == WF_RESHAPE) {
+        int64_t stride = 1, inner = 1;
+        for (int i = axis + 1; i < input->rank; i++)
+            stride *= input->extents[i];
+        for (axis = op->rank - 1; axis >= 0 && inner * op->extents[axis] <= stride; axis--)
+            inner *= op->extents[axis];
+        if (inner != stride)
+            return -1;
+    }
+    return axis >= 0 && op->extents[axis] > 1 ? axis : -1;
+}
+
+static void inherit(const wf_dag *dag, wf_traits *all, int index) {
+    const wf_dag_node *node = &dag->nodes.at[index];
+    const wf_op *op = &node->tensor->op;
+    wf_traits *traits = &all[index];
+    bool keeps_elements = wf_is_elementwise(op->primitive) || op->primitive == WF_RESHAPE ||
+                          op->primitive == WF_PERMUTE || op->primitive == WF_COPY;
+    traits->cost = own_cost(op);
+    for (int i = 0; i < node->input_count; i++) {
+        const wf_traits *input = &all[node->inputs[i]];
+        traits->cost = (int)wf_min(traits->cost + input->cost, MOST_COST);
+        if (keeps_elements) {
+            traits->ends_heavy_work |= input->ends_heavy_work && input->readers <= 2;
+            traits->reduced_elements = wf_max(traits->reduced_elements, input->reduced_elements);
+        }
+        if (traits->minor_axis < 0)
+            traits->minor_axis = minor_axis_after(op, &node->tensor->inputs[i]->op, input->minor_axis);
+    }
+    if (op->primitive == WF_CONTRACT) {
+        traits->minor_axis = op->axis;
+        traits->ends_heavy_work = true;
+    } else if (op->primitive == WF_REDUCE) {
+        traits->reduced_elements = wf_elements(node->tensor->inputs[0]);
+        traits->ends_heavy_work = traits->minor_axis >= 0;
+    }
+}
+
+wf_traits *wf_find_traits(wf_arena *arena, const wf_dag *dag) {
+    wf_traits *traits = WF_NEW(arena, wf_traits, dag->nodes.count);
+    for (int i = 0; i < dag->output_count; i++)
+        traits[dag->outputs[i]].readers++;
+    for (int i = dag->nodes.count - 1; i >= 0; i--)
+        for (int j = 0; traits[i].readers && j < dag->nodes.at[i].input_count; j++)
+            traits[dag->nodes.at[i].inputs[j]].readers++;
+    for (int i = 0; i < dag->nodes.count; i++) {
+        traits[i].minor_axis = -1;
+        if (dag->nodes.at[i].input_count)
+            inherit(dag, traits, i);
+        else
+            traits[i].cost = dag->nodes.at[i].storage != NULL;
+    }
+    return traits;
+}
