@@ -1,5 +1,5 @@
 /* Running a bound plan's steps. Device steps are only enqueued; the host waits before its own steps and at the end. */
-#include "base/settings.h"
+#include "base/clock.h"
 #include "opencl/clblast.h"
 #include "runtime/run.h"
 

@@ -1,6 +1,6 @@
 /* Explaining and profiling a program. */
+#include "base/clock.h"
 #include "base/memory.h"
-#include "base/settings.h"
 #include "runtime/program.h"
 #include "runtime/run.h"
 #include <stdlib.h>
