@@ -54,6 +54,7 @@ typedef struct wf_compiled {
     WF_LIST(wf_buffer) buffers;
     WF_LIST(wf_step) steps; /* in the order that they must run */
     int op_count;           /* of the graph before simplifying, leaves aside */
+    int status_buffer;      /* 0 until one is needed */
 } wf_compiled;
 
 /* The sizes that a series of plans has seen, so that those which change become kernel arguments. The zero value is
@@ -79,6 +80,10 @@ typedef struct wf_compile_request {
     wf_evaluator *evaluate; /* NULL when compiling for the evaluator itself, whose tensors are already simplified */
     void *user;
 } wf_compile_request;
+
+/* For those who add steps; call inside wf_arena_try. Both return the buffer's number. */
+int wf_add_buffer(wf_arena *arena, wf_compiled *compiled, wf_buffer buffer);
+int wf_status_buffer(wf_arena *arena, wf_compiled *compiled);
 
 /* The result lives in `arena`. Hold the context's lock. */
 weft_status wf_compile(wf_arena *arena, const wf_compile_request *request, wf_compiled *compiled);

@@ -16,7 +16,7 @@ static bool has_values(const builder *build, const weft_tensor *tensor) {
 }
 
 static int index_of(const builder *build, const weft_tensor *tensor) {
-    const wf_map_value *found = wf_map_find(&build->by_address, wf_tensor_address_key(tensor));
+    const wf_map_value *found = wf_map_find(&build->by_address, wf_key_of_address(tensor));
     return found ? (int)found->integer - 1 : -1;
 }
 
@@ -50,7 +50,7 @@ static void add_node(builder *build, weft_tensor *tensor) {
         WF_PUSH(build->arena, build->dag.nodes, node);
         same->integer = build->dag.nodes.count;
     }
-    wf_map_insert(build->arena, &build->by_address, wf_tensor_address_key(tensor))->integer = same->integer;
+    wf_map_insert(build->arena, &build->by_address, wf_key_of_address(tensor))->integer = same->integer;
 }
 
 wf_dag wf_dag_build(wf_arena *arena, const wf_compile_request *request, weft_tensor *const *outputs) {

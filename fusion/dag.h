@@ -30,9 +30,4 @@ static inline wf_primitive wf_primitive_of(const wf_dag_node *node) {
     return node->storage ? WF_LEAF : node->tensor->op.primitive;
 }
 
-static inline wf_key wf_tensor_address_key(const weft_tensor *tensor) {
-    uintptr_t address = (uintptr_t)tensor;
-    return wf_key_of(&address, sizeof address);
-}
-
 #endif

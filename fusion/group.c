@@ -46,6 +46,7 @@ typedef struct grouper {
     const wf_dag *dag;
     const wf_traits *traits;
     request **requests; /* per node */
+    int *first_allowed; /* per node: the groups below this run too late to store it */
     wf_grouping result;
     WF_LIST(open_group) open;
 } grouper;
@@ -238,7 +239,7 @@ static void ask_inputs(grouper *self, const request *answered) {
     request wanted = *answered;
     wanted.reader = answered;
     open->ops += !wf_is_movement(op->primitive);
-    if (op->primitive == WF_CONTRACT) {
+    if (op->primitive == WF_CONTRACT || op->primitive == WF_ROUTINE) {
         ask_operands(self, node, wanted);
         return;
     }
@@ -279,7 +280,7 @@ static int group_for_output(const grouper *self, int node) {
 
 static void store_in_own_group(grouper *self, int node) {
     wf_primitive primitive = tensor_at(self, node)->op.primitive;
-    bool shares = !self->requests[node] && !self->traits[node].ends_heavy_work && primitive != WF_REDUCE &&
+    bool shares = !self->requests[node] && !self->traits[node].ends_heavy_work && primitive != WF_ROUTINE &&
                   !self->traits[node].reduced_elements;
     int group = shares ? group_for_output(self, node) : -1;
     if (group < 0) {
@@ -308,11 +309,12 @@ static void place_parts(grouper *self, int concat) {
         weft_dims shape = weft_tensor_shape(entry->tensor);
         bool heavy = self->traits[part].ends_heavy_work || self->traits[part].reduced_elements;
         bool any_layout = entry->input_count && primitive != WF_CONCAT && primitive != WF_COPY &&
-                          entry->tensor->op.form != WF_CONTRACTION_LIBRARY && placement->output < 0;
+                          !wf_is_opaque(&entry->tensor->op) && placement->output < 0;
         if (any_layout && placement->concat < 0 && self->traits[part].readers > 1 &&
             (heavy || !wf_is_movement(primitive))) {
             placement->concat = concat;
             placement->start = start;
+            self->first_allowed[part] = self->open.count;
         } else {
             bool joins = !heavy && shared >= 0 && wf_dims_equal(shape, self->result.groups.at[shared].shape) &&
                          has_room(self, shared, 0, MOST_BUFFERS / 2);
@@ -330,8 +332,8 @@ static void decide(grouper *self, int node) {
     wf_placement *placement = &self->result.placements[node];
     wf_primitive primitive = wf_primitive_of(entry);
     const request *first = self->requests[node];
-    bool must_store = placement->output >= 0 || placement->concat >= 0 || primitive == WF_COPY ||
-                      (primitive == WF_CONTRACT && entry->tensor->op.form == WF_CONTRACTION_LIBRARY);
+    bool opaque = wf_is_opaque(&entry->tensor->op);
+    bool must_store = placement->output >= 0 || placement->concat >= 0 || primitive == WF_COPY || opaque;
     if (!entry->input_count || (!first && placement->output < 0 && placement->concat < 0))
         return;
     if (primitive == WF_CONCAT) {
@@ -349,7 +351,7 @@ static void decide(grouper *self, int node) {
     /* The end of a contraction is stored by the contraction's own kernel rather than by a second pass over it. */
     const request *earliest = earliest_request(self, node);
     bool keeps_apart = earliest && ((is_map && self->traits[node].ends_heavy_work && !is_plain_map(self, earliest->group)) ||
-                                    (must_store && primitive == WF_CONTRACT) || earliest->movements > MOST_MOVEMENTS);
+                                    opaque || earliest->group < self->first_allowed[node] || earliest->movements > MOST_MOVEMENTS);
     if (!earliest || keeps_apart || !has_room(self, earliest->group, 1, entry->input_count) || !admit(self, earliest)) {
         store_in_own_group(self, node);
         return;
@@ -381,12 +383,14 @@ static void merge_requests(grouper *self, int node) {
 wf_grouping wf_group_nodes(wf_arena *arena, const wf_target *target, const wf_dag *dag) {
     grouper self = {.arena = arena, .target = target, .dag = dag, .traits = wf_find_traits(arena, dag)};
     self.requests = WF_NEW(arena, request *, dag->nodes.count);
+    self.first_allowed = WF_NEW(arena, int, dag->nodes.count);
     self.result.placements = WF_NEW(arena, wf_placement, dag->nodes.count);
     for (int i = 0; i < dag->nodes.count; i++)
         self.result.placements[i] =
             (wf_placement){.group = -1, .output = -1, .concat = -1, .minor_axis = self.traits[i].minor_axis};
     for (int i = 0; i < dag->output_count; i++)
-        self.result.placements[dag->outputs[i]].output = i;
+        if (wf_elements(tensor_at(&self, dag->outputs[i])))
+            self.result.placements[dag->outputs[i]].output = i;
     for (int node = dag->nodes.count - 1; node >= 0; node--) {
         merge_requests(&self, node);
         decide(&self, node);

@@ -30,6 +30,9 @@ typedef struct wf_preparation {
 weft_tensor *wf_prepare_reduction(const wf_preparation *preparation, weft_tensor *x, wf_scalar scalar, uint64_t axes);
 weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tensor *a, weft_tensor *b, uint64_t axes);
 
+/* x, such that reshapes and permutes that keep the order lead from it to a row-major buffer. */
+weft_tensor *wf_row_major(weft_tensor *x);
+
 /* A long reduction as two: the first over the axes `first` of the input with `axis` cut into [pieces, piece], and the
  * second over `second`. */
 typedef struct wf_stages {
@@ -44,6 +47,11 @@ enum { WF_LONGEST_REDUCTION = 16384 };
 /* A first stage of about `length` terms, which is less than the reduction has. */
 wf_stages wf_plan_stages(weft_dims shape, uint64_t axes, int64_t length);
 weft_tensor *wf_cut_into_pieces(weft_tensor *x, const wf_stages *stages, double filler);
+
+/* Whether the node is a step of its own, on row-major buffers. */
+static inline bool wf_is_opaque(const wf_op *op) {
+    return op->primitive == WF_ROUTINE || (op->primitive == WF_CONTRACT && op->form == WF_CONTRACTION_LIBRARY);
+}
 
 /* Whether work of this dtype and origin goes to the device. */
 static inline bool wf_on_device(const wf_preparation *preparation, weft_dtype dtype, wf_origin origin) {

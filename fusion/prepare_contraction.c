@@ -86,11 +86,11 @@ static bool keeps_order(const weft_tensor *x) {
     return true;
 }
 
-static weft_tensor *row_major(weft_tensor *x) {
+weft_tensor *wf_row_major(weft_tensor *x) {
     const weft_tensor *source = x;
     while (keeps_order(source))
         source = source->inputs[0];
-    if (source->status != WEFT_OK || source->op.primitive == WF_LEAF)
+    if (source->status != WEFT_OK || source->op.primitive == WF_LEAF || source->op.primitive == WF_ROUTINE)
         return x;
     wf_op copy = wf_op_of(WF_COPY, x->op.dtype, weft_tensor_shape(x));
     return wf_node(x->context, &copy, 1, &x);
@@ -110,7 +110,7 @@ static weft_tensor *as_reduction(const wf_preparation *preparation, const roles 
         bool along_batch = extent_of(role, role->batch) > role->shape.at[63 - __builtin_clzll(role->depth)];
         weft_dims order = along_batch ? axis_order(role->shape.count, role->columns, role->depth, role->batch)
                                       : axis_order(role->shape.count, role->batch, role->columns, role->depth);
-        right = unpermute(row_major(weft_permute(right, order)), weft_tensor_shape(right), order);
+        right = unpermute(wf_row_major(weft_permute(right, order)), weft_tensor_shape(right), order);
     }
     return wf_prepare_reduction(preparation, weft_mul(role->left, right), WF_ADD, role->depth);
 }
@@ -167,7 +167,7 @@ static weft_tensor *pack_panels(weft_tensor *right, int64_t panel_width, int64_t
         right = weft_pad(right, 2, 0, padded - columns, 0);
     }
     right = weft_reshape(right, WEFT_DIMS(batch, depth, panels, panel_width));
-    return row_major(weft_permute(right, WEFT_DIMS(0, 2, 1, 3)));
+    return wf_row_major(weft_permute(right, WEFT_DIMS(0, 2, 1, 3)));
 }
 
 static wf_contraction_form choose_form(const wf_preparation *preparation, const roles *role) {
@@ -216,12 +216,12 @@ static weft_tensor *as_tiles(const wf_preparation *preparation, const roles *rol
         op.step = preparation->target->host_panel_width(op.dtype, columns);
         op.dilation = 1;
     } else if (form == WF_CONTRACTION_LIBRARY) {
-        left = row_major(left);
+        left = wf_row_major(left);
     }
     if (op.step)
         right = pack_panels(right, op.step, op.dilation);
     else if (form == WF_CONTRACTION_LIBRARY || is_constant(preparation, right))
-        right = row_major(right);
+        right = wf_row_major(right);
     WF_CHECK_OPERANDS("contract", left, right);
     weft_tensor *product = wf_node(left->context, &op, 2, (weft_tensor *[]){left, right});
     return unpermute(product, result_shape(role), axis_order(rank, role->batch, role->rows, role->columns));

@@ -48,6 +48,13 @@ static weft_tensor *simplify_node(const wf_preparation *preparation, const wf_op
     }
 }
 
+static weft_tensor *checked(wf_arena *arena, weft_tensor *tensor) {
+    weft_status status = weft_tensor_status(tensor);
+    if (status != WEFT_OK)
+        wf_arena_abandon(arena, status);
+    return tensor;
+}
+
 static weft_tensor *rebuild(wf_arena *arena, const wf_preparation *preparation, const wf_dag_node *node,
                             weft_tensor *const *rebuilt) {
     weft_tensor *tensor = node->tensor;
@@ -61,19 +68,14 @@ static weft_tensor *rebuild(wf_arena *arena, const wf_preparation *preparation, 
     bool changed = false;
     for (int i = 0; i < node->input_count; i++) {
         inputs[i] = rebuilt[node->inputs[i]];
+        if (op->primitive == WF_ROUTINE)
+            inputs[i] = checked(arena, wf_row_major(inputs[i]));
         changed |= inputs[i] != tensor->inputs[i];
     }
     weft_tensor *simpler = simplify_node(preparation, op, inputs);
     if (simpler)
         return simpler;
     return changed ? wf_node(tensor->context, op, (size_t)node->input_count, inputs) : tensor;
-}
-
-static weft_tensor *checked(wf_arena *arena, weft_tensor *tensor) {
-    weft_status status = weft_tensor_status(tensor);
-    if (status != WEFT_OK)
-        wf_arena_abandon(arena, status);
-    return tensor;
 }
 
 weft_tensor **wf_simplify(wf_arena *arena, const wf_compile_request *request, const wf_dag *dag, wf_map *labels) {
@@ -85,7 +87,7 @@ weft_tensor **wf_simplify(wf_arena *arena, const wf_compile_request *request, co
         const wf_dag_node *node = &dag->nodes.at[i];
         rebuilt[i] = checked(arena, rebuild(arena, &preparation, node, rebuilt));
         if (node->tensor->text)
-            wf_map_insert(arena, labels, wf_tensor_address_key(rebuilt[i]))->pointer = node->tensor->text;
+            wf_map_insert(arena, labels, wf_key_of_address(rebuilt[i]))->pointer = node->tensor->text;
     }
     weft_tensor **outputs = WF_NEW(arena, weft_tensor *, dag->output_count);
     for (int i = 0; i < dag->output_count; i++)

@@ -14,7 +14,7 @@ static int own_cost(const wf_op *op) {
 }
 
 static int minor_axis_after(const wf_op *op, const wf_op *input, int axis) {
-    if (axis < 0 || op->primitive == WF_STRIDED)
+    if (axis < 0 || op->primitive == WF_STRIDED || op->primitive == WF_ROUTINE)
         return -1;
     if (op->primitive == WF_PERMUTE) {
         for (int i = 0; i < op->rank; i++)

@@ -34,6 +34,7 @@ typedef enum wf_primitive {
     WF_GATHER,   /* input 0 at the coordinates along `axis` that input 1 holds */
     WF_REDUCE,   /* by `scalar` over `axes` */
     WF_CONTRACT, /* over `axes`; fusion/prepare.h says what simplifying makes of it */
+    WF_ROUTINE,  /* a hand-written kernel, which `form` names, from and to row-major buffers */
     WF_COPY,     /* the input, stored row-major; only simplifying makes it */
     WF_PRIMITIVE_COUNT
 } wf_primitive;

@@ -1,0 +1,147 @@
+#include "fusion/access.h"
+#include "base/numbers.h"
+#include "fusion/index.h"
+#include <math.h>
+#include <string.h>
+
+/* Costs are in vector instructions. */
+enum { FUNCTION_COST = 12, LANE_COMBINE_COST = 10, MOST_SHUFFLED_STRIDE = 4, ASSUMED_VARYING_EXTENT = 256 };
+
+typedef struct access {
+    wf_ref index;
+    double bytes; /* that it touches */
+    bool store;
+} access;
+
+typedef WF_LIST(access) access_list;
+
+bool *wf_draft_needed(const wf_draft *draft, bool with_points) {
+    const wf_ir *ir = &draft->kernel.ir;
+    WF_LIST(wf_ref) roots = {0};
+    WF_EACH (store, draft->stores) {
+        WF_PUSH(ir->arena, roots, store->value);
+        WF_PUSH(ir->arena, roots, store->index);
+        for (int i = 0; with_points && i < WEFT_MAX_RANK; i++)
+            WF_PUSH(ir->arena, roots, store->point.at[i]);
+    }
+    return wf_ir_needed(ir, ir->arena, roots.at, roots.count);
+}
+
+static access access_to(const wf_kernel *kernel, int64_t binding, wf_ref index, bool store) {
+    const wf_binding *bound = &kernel->bindings.at[binding];
+    int64_t elements = wf_min(wf_variables_extent(&kernel->ir, wf_at(&kernel->ir, index)->variables), bound->elements);
+    return (access){index, (double)elements * (double)weft_dtype_size(bound->dtype), store};
+}
+
+/* Of a contraction, those of the left operand alone. */
+static access_list list_accesses(const wf_draft *draft) {
+    const wf_kernel *kernel = &draft->kernel;
+    const wf_ir *ir = &kernel->ir;
+    const wf_ref *left = &kernel->contraction.left;
+    const bool *needed = *left ? wf_ir_needed(ir, ir->arena, left, 1) : wf_draft_needed(draft, false);
+    access_list accesses = {0};
+    for (wf_ref ref = 1; ref < ir->code.count; ref++)
+        if (needed[ref] && wf_at(ir, ref)->kind == WF_IR_LOAD)
+            WF_PUSH(ir->arena, accesses, access_to(kernel, wf_at(ir, ref)->number, wf_at(ir, ref)->operands[0], false));
+    WF_EACH (store, draft->stores)
+        if (store->index && !*left)
+            WF_PUSH(ir->arena, accesses, access_to(kernel, store->binding, store->index, true));
+    return accesses;
+}
+
+/* Positive if `a` belongs outside `b`, and 0 if nothing tells. */
+static double vote(const wf_ir *ir, const access_list *accesses, wf_draft_loop a, wf_draft_loop b) {
+    if (a.role == WF_LOOP_COLUMN || b.role == WF_LOOP_COLUMN)
+        return a.role == WF_LOOP_COLUMN ? -1 : 1;
+    double total = 0;
+    WF_EACH (used, *accesses) {
+        int64_t first = wf_abs(wf_stride_of(ir, used->index, a.variable).factor);
+        int64_t second = wf_abs(wf_stride_of(ir, used->index, b.variable).factor);
+        if (first && second && first != second)
+            total += (first > second ? 1 : -1) * (used->store ? 1.25 : 1) * used->bytes;
+    }
+    return total;
+}
+
+/* A contraction's batch and depth are in the order of its packed operand, and its depth stays inside its rows. */
+static bool may_pass(const wf_draft *draft, wf_draft_loop moving, wf_draft_loop passed) {
+    return !draft->kernel.contraction.sum || moving.role == WF_LOOP_ROW ||
+           (moving.role == WF_LOOP_REDUCED && passed.role == WF_LOOP_COLUMN);
+}
+
+void wf_order_loops(wf_draft *draft) {
+    access_list accesses = list_accesses(draft);
+    wf_draft_loop *loops = draft->loops.at;
+    for (int i = 1; i < draft->loops.count; i++) {
+        wf_draft_loop moving = loops[i];
+        int place = i;
+        for (int j = i - 1; j >= 0 && may_pass(draft, moving, loops[j]); j--) {
+            double outside = vote(&draft->kernel.ir, &accesses, moving, loops[j]);
+            if (outside < 0)
+                break;
+            place = outside > 0 ? j : place;
+        }
+        memmove(&loops[place + 1], &loops[place], (size_t)(i - place) * sizeof *loops);
+        loops[place] = moving;
+    }
+}
+
+static double access_cost(const wf_ir *ir, wf_ref index, int variable, double lanes, bool store) {
+    wf_stride stride = wf_stride_of(ir, index, variable);
+    if (!stride.irregular && wf_abs(stride.factor) <= 1)
+        return 1;
+    if (!stride.irregular && stride.factor > 0 && stride.factor <= MOST_SHUFFLED_STRIDE)
+        return (double)stride.factor + 1;
+    return lanes * (stride.irregular || store ? 2 : 1.25);
+}
+
+static double instruction_cost(const wf_ir *ir, const wf_instruction *instruction, int variable, double lanes) {
+    if (instruction->kind == WF_IR_LOAD) {
+        bool masked = wf_at(ir, instruction->operands[1])->variables & WF_BIT(variable);
+        return access_cost(ir, instruction->operands[0], variable, lanes, false) + (masked ? 2 : 0);
+    }
+    if (instruction->kind == WF_IR_SCALAR && wf_scalars[instruction->scalar].accepts == WF_FLOATS)
+        return FUNCTION_COST;
+    return instruction->kind >= WF_IR_SCALAR;
+}
+
+static double lanes_cost(const wf_draft *draft, const bool *needed, const wf_loop_run *run, int width) {
+    const wf_ir *ir = &draft->kernel.ir;
+    wf_draft_loop last = draft->loops.at[run->first + run->count - 1];
+    int64_t extent = run->varies ? ASSUMED_VARYING_EXTENT : run->extent;
+    width = (int)wf_min(width, wf_ceil_power_of_two(extent));
+    double useful = (double)extent / (double)wf_ceil_div(extent, width), terms = 1, cost = 0;
+    uint64_t reduced = 0;
+    WF_EACH (loop, draft->loops)
+        reduced |= loop->role == WF_LOOP_REDUCED ? WF_BIT(loop->variable) : 0;
+    terms = (double)wf_variables_extent(ir, reduced);
+    /* Work outside the reduced loops is done once per result, and has no lanes if they run along those. */
+    double per_result = last.role == WF_LOOP_REDUCED ? 1 : 1 / useful;
+    for (wf_ref ref = 1; ref < ir->code.count; ref++) {
+        const wf_instruction *instruction = wf_at(ir, ref);
+        if (!needed[ref])
+            continue;
+        cost += instruction_cost(ir, instruction, last.variable, width) *
+                (instruction->variables & reduced || instruction->kind == WF_IR_REDUCE ? terms / useful : per_result);
+        cost += instruction->kind == WF_IR_REDUCE && last.role == WF_LOOP_REDUCED ? LANE_COMBINE_COST : 0;
+    }
+    WF_EACH (store, draft->stores)
+        cost += (store->index ? access_cost(ir, store->index, last.variable, width, true) : 1) *
+                (wf_at(ir, store->value)->variables & reduced ? terms / useful : per_result);
+    return cost;
+}
+
+int wf_choose_lanes(const wf_draft *draft, const wf_loop_run *runs, int count, int vector_bytes) {
+    const bool *needed = wf_draft_needed(draft, false);
+    int best = count - 1;
+    double least = INFINITY;
+    for (int i = count - 1; i >= 0; i--) {
+        /* Leaving the order of memory also changes the layout that later kernels meet. */
+        double cost = lanes_cost(draft, needed, &runs[i], vector_bytes / (int)sizeof(float)) * (i < count - 1 ? 1.25 : 1);
+        if (cost < least) {
+            least = cost;
+            best = i;
+        }
+    }
+    return best;
+}

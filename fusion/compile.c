@@ -1,0 +1,165 @@
+/* The passes in order, and a step for each group. */
+#include "fusion/compile.h"
+#include "fusion/describe.h"
+#include "fusion/emit/emit.h"
+#include "fusion/loops.h"
+#include "fusion/prepare.h"
+#include "fusion/routines/routine.h"
+#include "fusion/simplify.h"
+
+enum { HOST_VECTOR_BYTES = 64 };
+
+typedef struct compiler {
+    wf_arena *arena;
+    const wf_compile_request *request;
+    wf_compiled *compiled;
+    wf_dag dag;
+    wf_grouping grouping;
+    wf_homes homes;
+    wf_map labels;
+    wf_map lineages; /* how often each has been met */
+    wf_emission emission;
+} compiler;
+
+/* Why the device cannot take work on these buffers, or NULL if it can. */
+static const char *host_reason(const compiler *self, const wf_binding *bindings, int count, bool computes_f64) {
+    const wf_target *target = self->request->target;
+    if (!target->has_device)
+        return "there is no device";
+    for (int i = 0; i < count; i++) {
+        if (self->compiled->buffers.at[bindings[i].buffer].bytes > (uint64_t)target->max_buffer_bytes)
+            return "a buffer is larger than the device allows";
+        computes_f64 |= bindings[i].dtype == WEFT_F64;
+    }
+    return computes_f64 && !target->fp64 ? "the device has no fp64" : NULL;
+}
+
+static const char *kernel_host_reason(const compiler *self, const wf_kernel *kernel) {
+    bool computes_f64 = false;
+    WF_EACH (instruction, kernel->ir.code)
+        computes_f64 |= instruction->dtype == WEFT_F64;
+    return host_reason(self, kernel->bindings.at, kernel->bindings.count, computes_f64);
+}
+
+/* The same for a kernel in plans of other sizes: its ops, and how many like it came before. */
+static wf_key lineage_of(compiler *self, const wf_draft *draft) {
+    wf_key key = {0};
+    WF_EACH (node, draft->nodes) {
+        const wf_op *op = &self->dag.nodes.at[*node].tensor->op;
+        int64_t fields[] = {op->primitive, op->dtype, op->scalar};
+        if (!wf_is_movement(op->primitive))
+            key = wf_key_add(key, fields, sizeof fields);
+    }
+    return wf_key_add_integer(key, wf_map_insert(self->arena, &self->lineages, key)->integer++);
+}
+
+static void add_kernel(compiler *self, int number) {
+    const wf_group *group = &self->grouping.groups.at[number];
+    const wf_target *target = self->request->target;
+    wf_draft *draft = WF_NEW(self->arena, wf_draft, 1);
+    *draft = wf_lower_group(&self->homes, number, false);
+    wf_step step = {.reason = kernel_host_reason(self, &draft->kernel), .kernel = &draft->kernel};
+    if (group->contraction_path.count) {
+        int form = self->dag.nodes.at[group->contraction_path.at[0]].tensor->op.form;
+        if (!step.reason && form == WF_CONTRACTION_HOST_PANELS)
+            step.reason = "it depends only on constants";
+        if (step.reason && form != WF_CONTRACTION_HOST_PANELS)
+            *draft = wf_lower_group(&self->homes, number, true);
+    }
+    wf_arrangement arrangement = {.vector_bytes = HOST_VECTOR_BYTES};
+    if (!step.reason)
+        arrangement = (wf_arrangement){target->schedule == WEFT_SCHEDULE_SIMD ? target->vector_bytes : 0,
+                                       self->request->history, lineage_of(self, draft)};
+    wf_arrange_loops(draft, &arrangement);
+    step.kind = step.reason ? WF_STEP_HOST : WF_STEP_DEVICE;
+    step.description = wf_describe_draft(&self->homes, draft, &self->labels);
+    if (!step.reason)
+        step.launch = wf_emit(&self->emission, &draft->kernel, wf_name_draft(&self->homes, draft), arrangement.lineage);
+    step.bindings = draft->kernel.bindings.at;
+    step.binding_count = draft->kernel.bindings.count;
+    WF_PUSH(self->arena, self->compiled->steps, step);
+}
+
+/* The inputs' row-major buffers, then the node's own. */
+static wf_binding *bind_opaque(compiler *self, int node) {
+    const wf_dag_node *entry = &self->dag.nodes.at[node];
+    wf_binding *bindings = WF_NEW(self->arena, wf_binding, entry->input_count + 1);
+    for (int i = 0; i <= entry->input_count; i++) {
+        int source = i < entry->input_count ? entry->inputs[i] : node;
+        while (!wf_is_stored(&self->homes, source))
+            source = self->dag.nodes.at[source].inputs[0];
+        bindings[i] = wf_binding_of(&self->homes, wf_home_of(&self->homes, source)->buffer,
+                                    self->dag.nodes.at[source].tensor->op.dtype, i == entry->input_count);
+    }
+    return bindings;
+}
+
+static void add_library_gemm(compiler *self, int node, const wf_binding *bindings) {
+    const weft_tensor *product = self->dag.nodes.at[node].tensor;
+    const int64_t *right = product->inputs[1]->op.extents;
+    wf_draft described = {.nodes = {&node, 1, 1}};
+    wf_step step = {.kind = WF_STEP_GEMM,
+                    .bindings = bindings,
+                    .binding_count = 3,
+                    .description = wf_describe_draft(&self->homes, &described, &self->labels),
+                    .gemm = {right[0], wf_elements(product) / (right[0] * right[2]), right[2], right[1]}};
+    WF_PUSH(self->arena, self->compiled->steps, step);
+}
+
+static void add_steps(compiler *self, int group) {
+    wf_root root = self->grouping.groups.at[group].roots.at[0];
+    const wf_dag_node *node = &self->dag.nodes.at[root.node];
+    if (root.concat >= 0 || !wf_is_opaque(&node->tensor->op)) {
+        add_kernel(self, group);
+        return;
+    }
+    const wf_binding *bindings = bind_opaque(self, root.node);
+    const char *reason = host_reason(self, bindings, node->input_count + 1, false);
+    if (node->tensor->op.primitive == WF_ROUTINE)
+        wf_add_routine(self->arena, self->request->target, node->tensor, bindings, reason, self->compiled);
+    else if (reason)
+        add_kernel(self, group);
+    else
+        add_library_gemm(self, root.node, bindings);
+}
+
+/* With no device, a graph of constants is itself the folding. */
+static bool worth_folding(const compiler *self) {
+    bool all_constant = true;
+    for (int i = 0; i < self->dag.output_count; i++)
+        all_constant &= self->dag.nodes.at[self->dag.outputs[i]].constant;
+    return self->request->evaluate && (self->request->target->has_device || !all_constant);
+}
+
+static void compile(void *user) {
+    compiler *self = user;
+    wf_arena *arena = self->arena;
+    const wf_compile_request *request = self->request;
+    weft_tensor **outputs = wf_arena_copy(arena, request->outputs, (size_t)request->output_count, sizeof(weft_tensor *));
+    if (request->evaluate) {
+        wf_dag given = wf_dag_build(arena, request, outputs);
+        WF_EACH (node, given.nodes)
+            self->compiled->op_count += node->input_count && !wf_is_movement(wf_primitive_of(node));
+        outputs = wf_simplify(arena, request, &given, &self->labels);
+    }
+    wf_separate_outputs(arena, request, outputs);
+    self->dag = wf_dag_build(arena, request, outputs);
+    if (worth_folding(self))
+        wf_fold_constants(arena, request, &self->dag);
+    self->grouping = wf_group_nodes(arena, request->target, &self->dag);
+    self->homes = wf_homes_create(arena, &self->dag, &self->grouping, self->compiled);
+    self->emission = (wf_emission){arena, request->target, request->history, self->compiled};
+    for (int group = self->grouping.groups.count - 1; group >= 0; group--)
+        add_steps(self, group);
+}
+
+weft_status wf_compile(wf_arena *arena, const wf_compile_request *request, wf_compiled *compiled) {
+    *compiled = (wf_compiled){0};
+    if (!request->output_count)
+        return WEFT_OK;
+    compiler self = {.arena = arena, .request = request, .compiled = compiled};
+    weft_scope scope = weft_scope_begin(request->outputs[0]->context);
+    weft_status status = wf_arena_try(arena, compile, &self);
+    weft_scope_end(scope);
+    return status;
+}
