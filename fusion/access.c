@@ -137,7 +137,8 @@ int wf_choose_lanes(const wf_draft *draft, const wf_loop_run *runs, int count, i
     double least = INFINITY;
     for (int i = count - 1; i >= 0; i--) {
         /* Leaving the order of memory also changes the layout that later kernels meet. */
-        double cost = lanes_cost(draft, needed, &runs[i], vector_bytes / (int)sizeof(float)) * (i < count - 1 ? 1.25 : 1);
+        double cost =
+            lanes_cost(draft, needed, &runs[i], vector_bytes / (int)sizeof(float)) * (i < count - 1 ? 1.25 : 1);
         if (cost < least) {
             least = cost;
             best = i;

@@ -135,7 +135,8 @@ static void compile(void *user) {
     compiler *self = user;
     wf_arena *arena = self->arena;
     const wf_compile_request *request = self->request;
-    weft_tensor **outputs = wf_arena_copy(arena, request->outputs, (size_t)request->output_count, sizeof(weft_tensor *));
+    weft_tensor **outputs =
+        wf_arena_copy(arena, request->outputs, (size_t)request->output_count, sizeof(weft_tensor *));
     if (request->evaluate) {
         wf_dag given = wf_dag_build(arena, request, outputs);
         WF_EACH (node, given.nodes)

@@ -98,7 +98,7 @@ wf_point wf_output_point(wf_ir *ir, const weft_tensor *movement, const wf_point 
 
 weft_dims wf_reduced_shape(const weft_tensor *reduction) {
     weft_dims shape = {0};
-    WF_EACH_BIT(axis, reduction->op.axes)
+    WF_EACH_BIT (axis, reduction->op.axes)
         shape.at[shape.count++] = reduction->inputs[0]->op.extents[axis];
     return shape;
 }
@@ -107,7 +107,7 @@ wf_point wf_reduced_point(wf_ir *ir, const weft_tensor *reduction, const wf_poin
                           weft_dims inner_shape) {
     wf_point spread = wf_reshape_point(ir, inner, inner_shape, wf_reduced_shape(reduction)), result = *point;
     int next = 0;
-    WF_EACH_BIT(axis, reduction->op.axes)
+    WF_EACH_BIT (axis, reduction->op.axes)
         result.at[axis] = spread.at[next++];
     return result;
 }

@@ -11,12 +11,12 @@
 #include <string.h>
 
 enum {
-    MOST_OPS = 192,     /* beyond this a kernel grows slow to compile */
-    MOST_BUFFERS = 48,  /* and gains nothing from more streams */
+    MOST_OPS = 192,    /* beyond this a kernel grows slow to compile */
+    MOST_BUFFERS = 48, /* and gains nothing from more streams */
     RESERVED_ARGUMENTS = 8,
     MOST_MOVEMENTS = 40, /* between a root and a load */
     MOST_REQUESTS = 32,
-    CHEAP_COST = 6,     /* to compute again, rather than to store */
+    CHEAP_COST = 6, /* to compute again, rather than to store */
     OUTPUT_GROUPS_TRIED = 8
 };
 
@@ -51,7 +51,9 @@ typedef struct grouper {
     WF_LIST(open_group) open;
 } grouper;
 
-static const weft_tensor *tensor_at(const grouper *self, int node) { return self->dag->nodes.at[node].tensor; }
+static const weft_tensor *tensor_at(const grouper *self, int node) {
+    return self->dag->nodes.at[node].tensor;
+}
 
 static void ask(grouper *self, int node, request wanted) {
     if (wf_primitive_of(&self->dag->nodes.at[node]) == WF_LITERAL)
@@ -72,8 +74,11 @@ static void ask(grouper *self, int node, request wanted) {
 
 static request root_request(const grouper *self, int group, int node) {
     const open_group *open = &self->open.at[group];
-    return (request){
-        .group = group, .point = open->point, .loops = wf_point_variables(&open->ir, &open->point), .covers = true, .node = node};
+    return (request){.group = group,
+                     .point = open->point,
+                     .loops = wf_point_variables(&open->ir, &open->point),
+                     .covers = true,
+                     .node = node};
 }
 
 static int start_group(grouper *self, weft_dims shape) {
@@ -116,7 +121,7 @@ static double repeats(const grouper *self, const request *wanted) {
     uint64_t used = wf_point_variables(&open->ir, &wanted->point), loops = wanted->loops;
     if (!(used & open->inner_loops))
         loops &= ~open->inner_loops;
-    WF_EACH_BIT(variable, loops & ~used)
+    WF_EACH_BIT (variable, loops & ~used)
         if (wf_variable_extent(&open->ir, variable) <= WF_TINY_EXTENT)
             loops &= ~WF_BIT(variable);
     /* A row's statistic is computed once for the row, as soon as its reduction has joined the group. */
@@ -350,8 +355,9 @@ static void decide(grouper *self, int node) {
     }
     /* The end of a contraction is stored by the contraction's own kernel rather than by a second pass over it. */
     const request *earliest = earliest_request(self, node);
-    bool keeps_apart = earliest && ((is_map && self->traits[node].ends_heavy_work && !is_plain_map(self, earliest->group)) ||
-                                    opaque || earliest->group < self->first_allowed[node] || earliest->movements > MOST_MOVEMENTS);
+    bool keeps_apart =
+        earliest && ((is_map && self->traits[node].ends_heavy_work && !is_plain_map(self, earliest->group)) || opaque ||
+                     earliest->group < self->first_allowed[node] || earliest->movements > MOST_MOVEMENTS);
     if (!earliest || keeps_apart || !has_room(self, earliest->group, 1, entry->input_count) || !admit(self, earliest)) {
         store_in_own_group(self, node);
         return;
@@ -374,7 +380,7 @@ static void merge_requests(grouper *self, int node) {
         WF_PUSH(self->arena, all, wanted);
     qsort(all.at, (size_t)all.count, sizeof(request *), by_descending_group);
     self->requests[node] = NULL;
-    WF_EACH(wanted, all) {
+    WF_EACH (wanted, all) {
         self->open.at[(*wanted)->group].buffers--;
         ask(self, node, **wanted);
     }

@@ -7,7 +7,7 @@
 /* A value that a group stores: that of `node`, in its own storage or, with `concat`, as a part of that node. */
 typedef struct wf_root {
     int node;
-    int concat; /* or -1 */
+    int concat;    /* or -1 */
     int64_t start; /* along the concat's axis */
 } wf_root;
 
@@ -22,10 +22,10 @@ typedef struct wf_group {
 } wf_group;
 
 typedef struct wf_placement {
-    int group;     /* that stores the node; -1 if each reader computes it, or if it is a leaf or a concat */
-    int output;    /* which of the graph's, or -1 */
-    int concat;    /* in whose storage it lives, or -1 */
-    int64_t start; /* there */
+    int group;      /* that stores the node; -1 if each reader computes it, or if it is a leaf or a concat */
+    int output;     /* which of the graph's, or -1 */
+    int concat;     /* in whose storage it lives, or -1 */
+    int64_t start;  /* there */
     int minor_axis; /* the one that its producers would like to be contiguous, or -1 */
 } wf_placement;
 

@@ -55,12 +55,12 @@ static wf_home choose_home(wf_homes *homes, int node) {
     wf_primitive primitive = wf_primitive_of(entry);
     bool row_major = placement->output >= 0 || primitive == WF_LEAF || primitive == WF_COPY ||
                      wf_is_movement(primitive) || wf_is_opaque(&entry->tensor->op);
-    return (wf_home){
-        .buffer = placement->output >= 0 ? placement->output
-                                         : wf_add_buffer(homes->arena, homes->compiled, buffer_for(entry)),
-        .assigned = true,
-        .free = !row_major && primitive != WF_CONCAT,
-        .layout = wf_dense_layout(weft_tensor_shape(entry->tensor), row_major ? -1 : placement->minor_axis)};
+    return (wf_home){.buffer = placement->output >= 0 ? placement->output
+                                                      : wf_add_buffer(homes->arena, homes->compiled, buffer_for(entry)),
+                     .assigned = true,
+                     .free = !row_major && primitive != WF_CONCAT,
+                     .layout =
+                         wf_dense_layout(weft_tensor_shape(entry->tensor), row_major ? -1 : placement->minor_axis)};
 }
 
 wf_home *wf_home_of(wf_homes *homes, int node) {

@@ -27,7 +27,7 @@ wf_ref wf_variable(wf_ir *ir, int64_t extent) {
 
 int64_t wf_variables_extent(const wf_ir *ir, uint64_t variables) {
     int64_t product = 1;
-    WF_EACH_BIT(variable, variables)
+    WF_EACH_BIT (variable, variables)
         if (__builtin_mul_overflow(product, wf_variable_extent(ir, variable), &product))
             return INT64_MAX;
     return product;
@@ -118,7 +118,9 @@ wf_ref wf_index_of(wf_ir *ir, const wf_sum *sum) {
     return wf_ir_intern(ir, affine);
 }
 
-wf_ref wf_index_constant(wf_ir *ir, int64_t value) { return ranged(ir, WF_IR_AFFINE, 0, value, value, value); }
+wf_ref wf_index_constant(wf_ir *ir, int64_t value) {
+    return ranged(ir, WF_IR_AFFINE, 0, value, value, value);
+}
 
 wf_ref wf_add_scaled(wf_ir *ir, wf_ref base, int64_t factor, wf_ref index) {
     wf_sum sum = wf_sum_of(ir, base);
@@ -189,15 +191,16 @@ wf_ref wf_limit(wf_ir *ir, wf_ref index, int64_t limit, bool always) {
 }
 
 wf_ref wf_position(wf_ir *ir, wf_ref value, int64_t extent, wf_ref predicate) {
-    return wf_ir_intern(ir, (wf_instruction){
-                                .kind = WF_IR_POSITION, .operands = {value, predicate}, .number = extent, .high = extent - 1});
+    return wf_ir_intern(
+        ir,
+        (wf_instruction){.kind = WF_IR_POSITION, .operands = {value, predicate}, .number = extent, .high = extent - 1});
 }
 
 wf_ref wf_within(wf_ir *ir, wf_ref index, int64_t extent) {
     if (wf_at(ir, index)->low >= 0 && wf_at(ir, index)->high < extent)
         return 0;
-    return wf_ir_intern(ir,
-                        (wf_instruction){.kind = WF_IR_WITHIN, .dtype = WEFT_I32, .operands = {index}, .number = extent});
+    return wf_ir_intern(
+        ir, (wf_instruction){.kind = WF_IR_WITHIN, .dtype = WEFT_I32, .operands = {index}, .number = extent});
 }
 
 wf_ref wf_both(wf_ir *ir, wf_ref a, wf_ref b) {

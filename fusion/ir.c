@@ -8,8 +8,9 @@ wf_ir wf_ir_create(wf_arena *arena) {
 }
 
 static wf_key key_of(const wf_instruction *instruction) {
-    int64_t fields[] = {instruction->kind,        instruction->dtype,       instruction->scalar, instruction->number,
-                        instruction->operands[0], instruction->operands[1], instruction->operands[2]};
+    int64_t fields[] = {instruction->kind,       instruction->dtype,       instruction->scalar,
+                        instruction->number,     instruction->operands[0], instruction->operands[1],
+                        instruction->operands[2]};
     wf_key key = wf_key_of(fields, sizeof fields);
     size_t term_bytes = (size_t)instruction->term_count * sizeof(wf_term);
     return term_bytes ? wf_key_add(key, instruction->terms, term_bytes) : key;

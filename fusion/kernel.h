@@ -16,7 +16,7 @@ typedef struct wf_binding {
     int buffer;       /* in the plan */
     weft_dtype dtype; /* as stored: never a half or bool, which are u16 and u8 here */
     int64_t elements;
-    bool written;     /* no kernel reads an element that it writes */
+    bool written; /* no kernel reads an element that it writes */
 } wf_binding;
 
 /* A kernel whose only reduction is the sum of left * right. Every loop is in exactly one mask of variables:

@@ -12,7 +12,9 @@ typedef struct roles {
     uint64_t batch, rows, columns, depth;
 } roles;
 
-static int64_t extent_of(const roles *role, uint64_t axes) { return wf_masked_product(role->shape, axes); }
+static int64_t extent_of(const roles *role, uint64_t axes) {
+    return wf_masked_product(role->shape, axes);
+}
 
 static bool is_constant(const wf_preparation *preparation, const weft_tensor *tensor) {
     return tensor->origin <= preparation->constants;
@@ -31,7 +33,7 @@ static weft_tensor *unexpanded(weft_tensor *operand, const weft_tensor *other) {
 
 static weft_tensor *spanning(weft_tensor *operand, weft_dims shape, uint64_t axes) {
     weft_dims own = weft_tensor_shape(operand);
-    WF_EACH_BIT(axis, axes)
+    WF_EACH_BIT (axis, axes)
         own.at[axis] = shape.at[axis];
     return weft_expand(operand, own);
 }
@@ -59,7 +61,7 @@ static weft_dims axis_order(int rank, uint64_t first, uint64_t second, uint64_t 
     uint64_t masks[] = {first, second, third, (WF_BIT(rank) - 1) & ~(first | second | third)};
     weft_dims order = {0};
     for (size_t i = 0; i < WF_COUNT(masks); i++)
-        WF_EACH_BIT(axis, masks[i])
+        WF_EACH_BIT (axis, masks[i])
             order.at[order.count++] = axis;
     return order;
 }
@@ -98,7 +100,7 @@ weft_tensor *wf_row_major(weft_tensor *x) {
 
 static weft_dims result_shape(const roles *role) {
     weft_dims shape = role->shape;
-    WF_EACH_BIT(axis, role->depth)
+    WF_EACH_BIT (axis, role->depth)
         shape.at[axis] = 1;
     return shape;
 }
@@ -117,7 +119,8 @@ static weft_tensor *as_reduction(const wf_preparation *preparation, const roles 
 
 static weft_tensor *in_stages(const wf_preparation *preparation, const roles *role) {
     wf_stages stages = wf_plan_stages(role->shape, role->depth, STAGE_DEPTH);
-    weft_tensor *left = wf_cut_into_pieces(role->left, &stages, 0), *right = wf_cut_into_pieces(role->right, &stages, 0);
+    weft_tensor *left = wf_cut_into_pieces(role->left, &stages, 0),
+                *right = wf_cut_into_pieces(role->right, &stages, 0);
     weft_tensor *partial = wf_prepare_contraction(preparation, left, right, stages.first);
     return weft_reshape(wf_prepare_reduction(preparation, partial, WF_ADD, stages.second), result_shape(role));
 }
@@ -153,7 +156,8 @@ static weft_tensor *pack_panels(weft_tensor *right, int64_t panel_width, int64_t
     int64_t batch = right->op.extents[0], depth = right->op.extents[1], columns = right->op.extents[2];
     int64_t panels = wf_ceil_div(columns, panel_width), padded = panels * panel_width;
     if (padded > columns && vector_width > 1 && columns >= vector_width) {
-        wf_op vectors = wf_op_of(WF_WINDOW, right->op.dtype, WEFT_DIMS(batch, depth, padded / vector_width, vector_width));
+        wf_op vectors =
+            wf_op_of(WF_WINDOW, right->op.dtype, WEFT_DIMS(batch, depth, padded / vector_width, vector_width));
         vectors.form = WF_WINDOW_OVERLAPS_END;
         vectors.axis = 2;
         vectors.step = vector_width;
@@ -182,7 +186,7 @@ static wf_contraction_form choose_form(const wf_preparation *preparation, const 
 }
 
 static void append_extents(weft_dims *list, const roles *role, uint64_t axes) {
-    WF_EACH_BIT(axis, axes)
+    WF_EACH_BIT (axis, axes)
         list->at[list->count++] = role->shape.at[axis];
 }
 
@@ -231,7 +235,7 @@ weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tens
     WF_CHECK_OPERANDS("contract", a, b);
     weft_dims shape;
     wf_broadcast(weft_tensor_shape(a), weft_tensor_shape(b), &shape);
-    WF_EACH_BIT(axis, axes)
+    WF_EACH_BIT (axis, axes)
         axes &= shape.at[axis] > 1 ? UINT64_MAX : ~WF_BIT(axis);
     bool swapped = is_constant(preparation, a) && !is_constant(preparation, b);
     roles role = assign_roles(swapped ? b : a, swapped ? a : b, shape, axes);

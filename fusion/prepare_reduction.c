@@ -37,7 +37,7 @@ weft_tensor *wf_cut_into_pieces(weft_tensor *x, const wf_stages *stages, double 
 }
 
 static weft_tensor *unrolled(weft_tensor *x, wf_scalar scalar, uint64_t axes) {
-    WF_EACH_BIT(axis, axes) {
+    WF_EACH_BIT (axis, axes) {
         weft_tensor *combined = weft_slice(x, axis, 0, 1, 1);
         for (int64_t i = 1; i < x->op.extents[axis]; i++)
             combined = wf_apply(scalar, combined, weft_slice(x, axis, i, i + 1, 1));
@@ -62,7 +62,7 @@ weft_tensor *wf_prepare_reduction(const wf_preparation *preparation, weft_tensor
     wf_stages stages = wf_plan_stages(shape, axes, starves_gpu && modest ? GPU_STAGE_LENGTH : STAGE_LENGTH);
     weft_tensor *partial = wf_reduce(wf_cut_into_pieces(x, &stages, wf_identity(scalar)), scalar, stages.first);
     shape.at[stages.axis] = partial->op.extents[stages.axis];
-    WF_EACH_BIT(axis, axes & ~stages.second)
+    WF_EACH_BIT (axis, axes & ~stages.second)
         shape.at[axis] = 1;
     return wf_prepare_reduction(preparation, weft_reshape(partial, shape), scalar, stages.second);
 }

@@ -3,7 +3,9 @@
 #include "weft/elementwise.h"
 #include "weft/movement.h"
 
-static bool is_literal(const weft_tensor *tensor) { return tensor->op.primitive == WF_LITERAL; }
+static bool is_literal(const weft_tensor *tensor) {
+    return tensor->op.primitive == WF_LITERAL;
+}
 
 static bool is_number(const weft_tensor *tensor, double value) {
     return is_literal(tensor) && wf_literal_value(tensor->op.dtype, tensor->op.literal) == value;

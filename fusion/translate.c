@@ -26,7 +26,7 @@ static wf_ref translate_one(wf_ir *to, wf_instruction copy, const wf_replacement
     case WF_IR_SELECT: return wf_select(to, operands[0], operands[1], operands[2]);
     case WF_IR_REDUCE: {
         uint64_t reduced = 0;
-        WF_EACH_BIT(variable, (uint64_t)copy.number)
+        WF_EACH_BIT (variable, (uint64_t)copy.number)
             reduced |= wf_at(to, replacements->of[variable])->variables;
         copy.number = (int64_t)reduced;
         return wf_ir_intern(to, copy);

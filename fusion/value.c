@@ -12,7 +12,8 @@ wf_ref wf_number(wf_ir *ir, weft_dtype dtype, double value) {
 
 static wf_ref raw(wf_ir *ir, wf_scalar scalar, wf_ref a, wf_ref b) {
     weft_dtype dtype = wf_scalars[scalar].compares ? WEFT_I32 : wf_at(ir, a)->dtype;
-    return wf_ir_intern(ir, (wf_instruction){.kind = WF_IR_SCALAR, .dtype = dtype, .scalar = scalar, .operands = {a, b}});
+    return wf_ir_intern(ir,
+                        (wf_instruction){.kind = WF_IR_SCALAR, .dtype = dtype, .scalar = scalar, .operands = {a, b}});
 }
 
 static wf_ref with_number(wf_ir *ir, wf_scalar scalar, wf_ref a, double b) {

@@ -48,12 +48,16 @@ const char *wf_fill(wf_arena *arena, const char *skeleton, ...) {
 wf_launch wf_launch_of(wf_arena *arena, const char *name_stem, const char *source, size_t global, size_t local) {
     wf_key key = wf_key_add(wf_key_of(source, strlen(source)), name_stem, strlen(name_stem));
     const char *name = wf_format(arena, "%s_%012" PRIx64, name_stem, key.low >> 16);
-    return (wf_launch){
-        .name = name, .key = key, .source = wf_fill(arena, source, "NAME", name, NULL), .global = global, .local = local};
+    return (wf_launch){.name = name,
+                       .key = key,
+                       .source = wf_fill(arena, source, "NAME", name, NULL),
+                       .global = global,
+                       .local = local};
 }
 
 const char *wf_type_name(weft_dtype dtype, int width) {
-#define WIDTHS(type) {#type, #type "2", #type "4", #type "8", #type "16"}
+#define WIDTHS(type)                                                                                                   \
+    { #type, #type "2", #type "4", #type "8", #type "16" }
     static const char *const names[WEFT_DTYPE_COUNT][5] = {
         [WEFT_I8] = WIDTHS(char),   [WEFT_U8] = WIDTHS(uchar),  [WEFT_I16] = WIDTHS(short), [WEFT_U16] = WIDTHS(ushort),
         [WEFT_I32] = WIDTHS(int),   [WEFT_U32] = WIDTHS(uint),  [WEFT_I64] = WIDTHS(long),  [WEFT_U64] = WIDTHS(ulong),
