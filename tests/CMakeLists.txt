@@ -9,6 +9,14 @@ foreach(source ${unit_tests})
     add_test(NAME unit/${name} COMMAND ${name})
     set_tests_properties(unit/${name} PROPERTIES LABELS unit)
 endforeach()
+target_link_options(test_runtime PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign)
+
+if(WEFT_PROGRAMS)
+    add_test(NAME example/first COMMAND example_first)
+    add_test(NAME example/photo COMMAND example_photo photo.png)
+    add_test(NAME example/model COMMAND example_model ${PROJECT_SOURCE_DIR}/examples/shapes.onnx)
+    set_tests_properties(example/first example/photo example/model PROPERTIES LABELS example)
+endif()
 
 # Each pytest file is two tests: its cases marked `long`, which carry that label, and the others.
 find_program(WEFT_PYTHON python3 HINTS $ENV{WEFT_VENV}/bin ${PROJECT_SOURCE_DIR}/.venv/bin

@@ -2,6 +2,8 @@
 #include "base/numbers.h"
 #include <string.h>
 
+enum { TEXT_SAMPLE_BYTES = 512 };
+
 #define AT(offset, magic) offset, magic, sizeof(magic) - 1
 
 static const struct signature {
@@ -30,12 +32,21 @@ static const struct signature {
     {AT(0, "MM\0*"), {WF_FORMAT_OTHER, "a TIFF picture"}},
     {AT(8, "WEBPVP8"), {WF_FORMAT_OTHER, "a WebP picture"}},
     {AT(8, "WAVEfmt "), {WF_FORMAT_OTHER, "a WAV sound"}},
-    {AT(0, "<!DOCTYPE"), {WF_FORMAT_OTHER, "a web page"}},
-    {AT(0, "<!doctype"), {WF_FORMAT_OTHER, "a web page"}},
-    {AT(0, "<html"), {WF_FORMAT_OTHER, "a web page"}},
-    {AT(0, "<?xml"), {WF_FORMAT_OTHER, "an XML document"}},
-    {AT(0, "{"), {WF_FORMAT_OTHER, "JSON text"}},
+    {AT(0, "BM"), {WF_FORMAT_OTHER, "a BMP picture"}},
+    {AT(4, "ftyp"), {WF_FORMAT_OTHER, "a HEIF or AVIF picture or an MP4 video"}},
 };
+
+/* NULL for other bytes: the first field of an ONNX model or tensor starts with a control character. */
+static const char *kind_of_text(const unsigned char *bytes, size_t size) {
+    unsigned char first = 0;
+    for (size_t i = 0; i < size && i < TEXT_SAMPLE_BYTES; i++) {
+        if (bytes[i] < ' ' && bytes[i] != '\t' && bytes[i] != '\r' && bytes[i] != '\n')
+            return NULL;
+        if (!first && bytes[i] > ' ' && bytes[i] <= '~')
+            first = bytes[i];
+    }
+    return first == '<' ? "a web page or other markup" : first == '{' ? "JSON text" : first ? "text" : NULL;
+}
 
 wf_file_format wf_identify_format(const void *bytes, size_t size) {
     if (size == 0)
@@ -44,5 +55,6 @@ wf_file_format wf_identify_format(const void *bytes, size_t size) {
         if (size >= each->offset + each->length &&
             memcmp((const char *)bytes + each->offset, each->magic, each->length) == 0)
             return each->format;
-    return (wf_file_format){WF_FORMAT_UNKNOWN, NULL};
+    const char *text = kind_of_text(bytes, size);
+    return (wf_file_format){text ? WF_FORMAT_OTHER : WF_FORMAT_UNKNOWN, text};
 }

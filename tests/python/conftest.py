@@ -12,12 +12,15 @@ import pytest
 import weftlib
 
 
-@functools.cache
-def context(name):
-    options = weftlib.CONFIGURATIONS[name]
+def new_context(**options):
     if options["device"] == "opencl" and not weftlib.has_opencl():
         pytest.skip("no OpenCL device")
     return weftlib.Context(**options)
+
+
+@functools.cache
+def context(name):
+    return new_context(**weftlib.CONFIGURATIONS[name])
 
 
 def _fixture(name):

@@ -2,11 +2,15 @@
 
 Six models come from the `models` folder of weftlib.SHARED. The other three are exported or downloaded on first use and
 kept, like the inputs, in $WEFT_MODEL_CACHE (by default ~/.cache/weft-models).
+
+As a script, it prints the command's arguments for one: weft profile $(python tests/python/modelsuite.py yunet)
 """
 
+import functools
 import importlib.util
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -171,3 +175,15 @@ def relative_error(results, references):
     if any(result.shape != reference.shape for result, reference in pairs):
         return np.inf
     return float(np.max([np.abs(result - exact).max() / max(np.abs(exact).max(), 1e-30) for result, exact in pairs]))
+
+
+def command_arguments(name):
+    """The model and its inputs for the weft command. Saves each input as a .npy file in the cache."""
+    arguments = [model_path(name)]
+    for index, (port, values) in enumerate(inputs(name).items()):
+        arguments += ["-i", f"{port}={_cached(f'{name}.{index}.npy', functools.partial(np.save, arr=values))}"]
+    return arguments
+
+
+if __name__ == "__main__":
+    print(*command_arguments(sys.argv[1]))

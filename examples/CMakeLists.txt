@@ -1,0 +1,6 @@
+foreach(name first photo model)
+    add_executable(example_${name} ${name}.c)
+    set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+    target_link_libraries(example_${name} PRIVATE weft::weft m)
+endforeach()
+target_link_libraries(example_photo PRIVATE PkgConfig::stb)
