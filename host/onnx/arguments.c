@@ -59,6 +59,11 @@ int wf_onnx_choice(wf_onnx_call *call, const char *name, int otherwise, const ch
     WF_ONNX_FAIL(call, "the attribute '%s' has the unknown value '%s'", name, attribute->texts[0]);
 }
 
+weft_dtype wf_onnx_dtype_attribute(wf_onnx_call *call, const char *name, weft_dtype otherwise) {
+    int64_t element_type = wf_onnx_int(call, name, 0);
+    return element_type ? wf_onnx_dtype(call->arena, element_type, "the result") : otherwise;
+}
+
 int wf_onnx_axis_attribute(wf_onnx_call *call, const weft_tensor *x, int64_t otherwise) {
     return wf_onnx_axis(call, wf_onnx_int(call, "axis", otherwise), wf_onnx_rank(x));
 }

@@ -23,6 +23,7 @@ typedef struct wf_onnx_call {
     wf_arena *arena;
     wf_onnx_value *values; /* by slot */
     const wf_onnx_node *node;
+    int64_t draws; /* by the random ops so far */
 } wf_onnx_call;
 
 /* Returns the first output, or NULL if it has set that itself. */
@@ -41,14 +42,21 @@ typedef struct wf_onnx_op {
 
 /* Each family's table ends with a zero row. A new family is one more name here. */
 #define WF_ONNX_FAMILIES(FAMILY)                                                                                       \
+    FAMILY(attention)                                                                                                  \
+    FAMILY(audio)                                                                                                      \
     FAMILY(control)                                                                                                    \
     FAMILY(convolution)                                                                                                \
     FAMILY(creation)                                                                                                   \
     FAMILY(elementwise)                                                                                                \
     FAMILY(gather)                                                                                                     \
+    FAMILY(loss)                                                                                                       \
     FAMILY(movement)                                                                                                   \
+    FAMILY(ngrams)                                                                                                     \
     FAMILY(normalization)                                                                                              \
+    FAMILY(quantization)                                                                                               \
+    FAMILY(random)                                                                                                     \
     FAMILY(reduction)                                                                                                  \
+    FAMILY(sampling)                                                                                                   \
     FAMILY(resize)
 
 #define WF_ONNX_DECLARE_FAMILY(family) extern const wf_onnx_op wf_onnx_##family##_ops[];
@@ -87,6 +95,7 @@ double wf_onnx_real(wf_onnx_call *call, const char *name, double otherwise);
 /* The place of a text attribute among `choices`, which ends with NULL; `otherwise` if it is absent. */
 int wf_onnx_choice(wf_onnx_call *call, const char *name, int otherwise, const char *const *choices);
 #define WF_ONNX_CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+weft_dtype wf_onnx_dtype_attribute(wf_onnx_call *call, const char *name, weft_dtype otherwise);
 /* The "axis" attribute, counted from the front. */
 int wf_onnx_axis_attribute(wf_onnx_call *call, const weft_tensor *x, int64_t otherwise);
 

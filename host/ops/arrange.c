@@ -144,8 +144,7 @@ weft_tensor *weft_take(weft_tensor *x, weft_tensor *indices, int axis) {
     return wf_named("take", weft_reshape(weft_take_along(x, wf_along(indices, along, x->op.rank), along), shape));
 }
 
-/* The input position that each of `positions`, which may lie outside the axis, stands for. */
-static weft_tensor *fold_positions(weft_tensor *positions, int64_t extent, weft_border border) {
+weft_tensor *wf_fold_positions(weft_tensor *positions, int64_t extent, weft_border border) {
     if (border == WEFT_BORDER_EDGE || extent == 1)
         return weft_clip(positions, 0, (double)(extent - 1));
     if (border == WEFT_BORDER_WRAP)
@@ -171,7 +170,7 @@ weft_tensor *weft_pad_border(weft_tensor *x, int axis, int64_t before, int64_t a
                           wf_describe(x).chars);
     weft_tensor *positions =
         weft_sub_scalar(weft_iota(x->context, WEFT_I64, zero_padded->op.extents[along]), (double)wf_max(before, 0));
-    weft_tensor *table = weft_cast(fold_positions(positions, extent, border), wf_index_dtype(extent));
+    weft_tensor *table = weft_cast(wf_fold_positions(positions, extent, border), wf_index_dtype(extent));
     return wf_named("pad_border", weft_take(kept, table, along));
 }
 

@@ -33,6 +33,33 @@ weft_tensor *wf_narrow(const char *op, weft_tensor *result, const weft_tensor *x
     return wf_named(op, weft_cast(result, x->op.dtype));
 }
 
+weft_tensor *wf_as_real(weft_tensor *x) {
+    if (weft_dtype_is_float(x->op.dtype))
+        return wf_widen(x);
+    return weft_cast(x, weft_dtype_size(x->op.dtype) <= 2 ? WEFT_F32 : WEFT_F64);
+}
+
+weft_tensor *wf_from_real(const char *op, weft_tensor *result, const weft_tensor *x) {
+    return wf_narrow(op, weft_dtype_is_float(x->op.dtype) ? result : weft_round(result), x);
+}
+
+bool wf_fits(const weft_tensor *part, weft_dims shape) {
+    weft_dims both;
+    return wf_broadcast(shape, weft_tensor_shape(part), &both) && wf_dims_equal(shape, both);
+}
+
+weft_tensor *wf_mismatch(const char *op, weft_tensor *a, weft_tensor *b, const char *how) {
+    return weft_error(a->context, WEFT_INVALID, "%s: %s and %s %s", op, wf_describe(a).chars, wf_describe(b).chars,
+                      how);
+}
+
+weft_tensor *wf_checked_indices(weft_tensor *indices, int64_t extent) {
+    weft_tensor *wide = weft_cast(indices, WEFT_I64);
+    weft_tensor *unwrapped =
+        weft_select(weft_less(wide, weft_scalar_like(wide, 0)), weft_scalar_like(wide, (double)extent), wide);
+    return weft_take(weft_iota(indices->context, WEFT_I64, extent), unwrapped, 0);
+}
+
 weft_tensor *wf_along(weft_tensor *vector, int axis, int rank) {
     weft_dims shape = {0};
     for (int i = 0; i < rank; i++)

@@ -36,6 +36,21 @@ weft_tensor *wf_widen(weft_tensor *x);
 /* wf_named of the result in x's dtype. */
 weft_tensor *wf_narrow(const char *op, weft_tensor *result, const weft_tensor *x);
 
+/* Integers as the floats that hold them well, and other dtypes widened. */
+weft_tensor *wf_as_real(weft_tensor *x);
+/* wf_narrow, which first rounds if x is of integers. */
+weft_tensor *wf_from_real(const char *op, weft_tensor *result, const weft_tensor *x);
+
+/* Whether `part` broadcasts to `shape` without enlarging it. */
+bool wf_fits(const weft_tensor *part, weft_dims shape);
+/* The error "op: f32[2,3] and f32[4] " followed by `how`. */
+weft_tensor *wf_mismatch(const char *op, weft_tensor *a, weft_tensor *b, const char *how);
+
+/* The position inside an axis that each of `positions` stands for, under a border that repeats elements. */
+weft_tensor *wf_fold_positions(weft_tensor *positions, int64_t extent, weft_border border);
+/* As i64, the indices themselves; but one outside [0, extent) fails the evaluation, also a negative one. */
+weft_tensor *wf_checked_indices(weft_tensor *indices, int64_t extent);
+
 /* A vector, shaped to broadcast along `axis` of a tensor of `rank`. */
 weft_tensor *wf_along(weft_tensor *vector, int axis, int rank);
 
@@ -52,6 +67,12 @@ static inline void wf_dims_push(weft_dims *dims, int64_t value) {
     if (dims->count < WEFT_MAX_RANK)
         dims->at[dims->count] = value;
     dims->count++;
+}
+
+/* Appends the extents of x's axes from `first` up to, but without, `end`. */
+static inline void wf_dims_push_extents(weft_dims *dims, const weft_tensor *x, int first, int end) {
+    for (int axis = first; axis < end; axis++)
+        wf_dims_push(dims, x->op.extents[axis]);
 }
 
 /* The axes from `first` up to, but without, `end`. */

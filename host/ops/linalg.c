@@ -19,11 +19,6 @@ static weft_dims batch_axes(const weft_tensor *x) {
     return shape;
 }
 
-static weft_tensor *mismatch(weft_tensor *a, weft_tensor *b, const char *how) {
-    return weft_error(a->context, WEFT_INVALID, "matmul: %s and %s %s", wf_describe(a).chars, wf_describe(b).chars,
-                      how);
-}
-
 weft_tensor *weft_matmul(weft_tensor *a, weft_tensor *b) {
     WF_CHECK_OPERANDS("matmul", a, b);
     if (a->op.dtype != b->op.dtype)
@@ -31,12 +26,12 @@ weft_tensor *weft_matmul(weft_tensor *a, weft_tensor *b) {
     WF_REQUIRE("matmul", a, WF_NUMBERS);
     int a_rank = a->op.rank, b_rank = b->op.rank;
     if (a_rank == 0 || b_rank == 0)
-        return mismatch(a, b, "must each have an axis; weft_mul takes scalars");
+        return wf_mismatch("matmul", a, b, "must each have an axis; weft_mul takes scalars");
     if (a->op.extents[a_rank - 1] != b->op.extents[wf_max(b_rank - 2, 0)])
-        return mismatch(a, b, "differ in the inner dimension");
+        return wf_mismatch("matmul", a, b, "differ in the inner dimension");
     weft_dims shape;
     if (!wf_broadcast(batch_axes(a), batch_axes(b), &shape))
-        return mismatch(a, b, "have leading axes that do not broadcast");
+        return wf_mismatch("matmul", a, b, "have leading axes that do not broadcast");
     int rank = shape.count + 3;
     if (a_rank > 1)
         wf_dims_push(&shape, a->op.extents[a_rank - 2]);

@@ -7,9 +7,8 @@ static weft_tensor *parameter_error(const char *op, weft_tensor *x, weft_tensor 
         return NULL;
     WF_CHECK_OPERANDS(op, x, parameter);
     WF_REQUIRE(op, parameter, WF_FLOATS);
-    weft_dims shape = weft_tensor_shape(x), given = weft_tensor_shape(parameter), both;
-    bool fits = per_channel ? wf_dims_equal(given, WEFT_DIMS(shape.at[1]))
-                            : wf_broadcast(shape, given, &both) && wf_dims_equal(shape, both);
+    bool fits = per_channel ? wf_dims_equal(weft_tensor_shape(parameter), WEFT_DIMS(x->op.extents[1]))
+                            : wf_fits(parameter, weft_tensor_shape(x));
     return fits ? NULL
                 : weft_error(x->context, WEFT_INVALID, "%s: %s %s %s", op, wf_describe(parameter).chars,
                              per_channel ? "is not one value per channel of" : "does not broadcast to",

@@ -38,6 +38,16 @@ WEFT_API weft_tensor *weft_conv(weft_tensor *x, weft_tensor *weights, const weft
  * padding gives extent * stride outputs. */
 WEFT_API weft_tensor *weft_conv_transpose(weft_tensor *x, weft_tensor *weights, const weft_conv_options *options);
 
+/* weft_conv of floats, with each tap moved by `offsets` and read linearly, with zeros outside x. For D spatial axes and
+ * K places in the window, `offsets` is [N, G * K * D, output...], in the order of the axes; its G groups divide the
+ * channels. `mask`, [N, G * K, output...] or NULL, scales the taps. */
+WEFT_API weft_tensor *weft_deform_conv(weft_tensor *x, weft_tensor *weights, weft_tensor *offsets, weft_tensor *mask,
+                                       const weft_conv_options *options);
+
+/* Adds windows [N, C * places in a window, positions] into an image [N, C, extents...]. */
+WEFT_API weft_tensor *weft_col2im(weft_tensor *columns, weft_dims extents, weft_dims window,
+                                  const weft_sliding *sliding);
+
 typedef struct weft_pool_options {
     weft_sliding sliding; /* windows overlap unless a stride is given */
     bool ceil_mode;       /* keep a last, partial window, unless it would start in the padding */

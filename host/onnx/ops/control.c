@@ -33,19 +33,8 @@ static weft_tensor *get_element(wf_onnx_call *call) {
     return identity(call);
 }
 
-static weft_tensor *dropout(wf_onnx_call *call) {
-    weft_tensor *x = wf_onnx_input(call, 0);
-    bool training = wf_onnx_optional_input(call, 2) && wf_onnx_read_int(call, 2);
-    if (training && (!wf_onnx_optional_input(call, 1) || wf_onnx_read_real(call, 1) != 0))
-        WF_ONNX_REFUSE(call->arena, WEFT_UNSUPPORTED, "dropping elements in training mode is not supported");
-    weft_dtype mask_dtype = wf_onnx_since(call, 10) ? WEFT_BOOL : weft_tensor_dtype(x);
-    wf_onnx_set_output(call, 1, weft_full(call->context, mask_dtype, weft_tensor_shape(x), 1));
-    return x;
-}
-
 /* clang-format off */
 const wf_onnx_op wf_onnx_control_ops[] = {
-    {"Dropout", dropout},
     {"Identity", identity},
     {"If", branch},
     {"Optional", identity},

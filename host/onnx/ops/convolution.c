@@ -2,8 +2,8 @@
 #include "onnx/ops/convolution.h"
 #include <inttypes.h>
 
-static size_t spatial_rank(wf_onnx_call *call, const weft_tensor *x) {
-    int spatial = wf_onnx_rank(x) - 2;
+static size_t spatial_rank(wf_onnx_call *call, int rank) {
+    int spatial = rank - 2;
     if (spatial < 1 || spatial > WEFT_MAX_SPATIAL)
         WF_ONNX_REFUSE(call->arena, spatial < 1 ? WEFT_INVALID : WEFT_UNSUPPORTED,
                        "the input has rank %d, but needs a batch, channels and one to three spatial axes", spatial + 2);
@@ -25,11 +25,11 @@ static void copy_attribute(wf_onnx_call *call, const char *name, size_t count, i
     copy_list(call, name, wf_onnx_ints_attribute(call, name), count, lowest, out);
 }
 
-weft_sliding wf_onnx_sliding(wf_onnx_call *call, const weft_tensor *x) {
+weft_sliding wf_onnx_sliding(wf_onnx_call *call, int rank) {
     enum { NOT_SET, SAME_UPPER, SAME_LOWER };
     int rule =
         wf_onnx_choice(call, "auto_pad", NOT_SET, WF_ONNX_CHOICES("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"));
-    size_t spatial = spatial_rank(call, x);
+    size_t spatial = spatial_rank(call, rank);
     weft_sliding sliding = {0};
     copy_attribute(call, "strides", spatial, 1, sliding.stride);
     copy_attribute(call, "dilations", spatial, 1, sliding.dilation);
@@ -46,7 +46,7 @@ weft_sliding wf_onnx_sliding(wf_onnx_call *call, const weft_tensor *x) {
 }
 
 weft_conv_options wf_onnx_conv_options(wf_onnx_call *call, const weft_tensor *x) {
-    weft_conv_options options = {.sliding = wf_onnx_sliding(call, x)};
+    weft_conv_options options = {.sliding = wf_onnx_sliding(call, wf_onnx_rank(x))};
     copy_attribute(call, "group", 1, 1, &options.groups);
     return options;
 }
@@ -62,7 +62,7 @@ static weft_tensor *conv_transpose(wf_onnx_call *call) {
     weft_tensor *x = wf_onnx_input(call, 0);
     weft_conv_options options = wf_onnx_conv_options(call, x);
     options.bias = wf_onnx_optional_input(call, 2);
-    size_t spatial = spatial_rank(call, x);
+    size_t spatial = spatial_rank(call, wf_onnx_rank(x));
     copy_attribute(call, "output_padding", spatial, 0, options.output_padding);
     wf_onnx_ints extents = wf_onnx_ints_attribute(call, "output_shape");
     if (extents.count == spatial + 2) /* some exporters include the batch and the channels */
@@ -75,7 +75,7 @@ static weft_tensor *conv_transpose(wf_onnx_call *call) {
 static weft_pool_options pool_options(wf_onnx_call *call, const weft_tensor *x) {
     bool valid =
         wf_onnx_choice(call, "auto_pad", 1, WF_ONNX_CHOICES("VALID", "NOTSET", "SAME_UPPER", "SAME_LOWER")) == 0;
-    return (weft_pool_options){.sliding = wf_onnx_sliding(call, x),
+    return (weft_pool_options){.sliding = wf_onnx_sliding(call, wf_onnx_rank(x)),
                                .ceil_mode = !valid && wf_onnx_int(call, "ceil_mode", 0),
                                .count_padding = wf_onnx_int(call, "count_include_pad", 0)};
 }

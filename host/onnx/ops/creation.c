@@ -80,29 +80,18 @@ static weft_tensor *range(wf_onnx_call *call) {
     return wf_onnx_cast_like(values, wf_onnx_input(call, 0));
 }
 
-/* Column minus row, for each element of x's last two axes. */
-static weft_tensor *diagonal_numbers(wf_onnx_call *call, weft_tensor *x) {
-    weft_dims shape = weft_tensor_shape(x);
-    weft_tensor *rows = weft_iota(call->context, WEFT_I64, shape.at[wf_onnx_axis(call, -2, shape.count)]);
-    return weft_sub(weft_iota(call->context, WEFT_I64, shape.at[shape.count - 1]), weft_unsqueeze(rows, WEFT_DIMS(1)));
-}
-
 static weft_tensor *eye_like(wf_onnx_call *call) {
     weft_tensor *x = wf_onnx_input(call, 0);
-    if (wf_onnx_rank(x) != 2)
-        WF_ONNX_FAIL(call, "the input has rank %d, not 2", wf_onnx_rank(x));
-    int64_t element_type = wf_onnx_int(call, "dtype", 0), diagonal = wf_onnx_int(call, "k", 0);
-    weft_tensor *eye =
-        weft_equal(diagonal_numbers(call, x), weft_constant(call->context, WEFT_I64, WEFT_NO_DIMS, &diagonal));
-    return weft_cast(eye, element_type ? wf_onnx_dtype(call->arena, element_type, "the result") : weft_tensor_dtype(x));
+    weft_dims shape = weft_tensor_shape(x);
+    if (shape.count != 2)
+        WF_ONNX_FAIL(call, "the input has rank %d, not 2", shape.count);
+    weft_dtype dtype = wf_onnx_dtype_attribute(call, "dtype", weft_tensor_dtype(x));
+    return weft_eye(call->context, dtype, shape.at[0], shape.at[1], wf_onnx_int(call, "k", 0));
 }
 
 static weft_tensor *trilu(wf_onnx_call *call) {
-    weft_tensor *x = wf_onnx_input(call, 0), *k = wf_onnx_optional_input(call, 1);
-    weft_tensor *diagonals = diagonal_numbers(call, x);
-    weft_tensor *edge = k ? weft_reshape(k, WEFT_NO_DIMS) : weft_scalar_like(diagonals, 0);
-    weft_tensor *kept = (wf_onnx_int(call, "upper", 1) ? weft_greater_equal : weft_less_equal)(diagonals, edge);
-    return weft_select(kept, x, weft_scalar_like(x, 0));
+    int64_t diagonal = wf_onnx_optional_input(call, 1) ? wf_onnx_read_int(call, 1) : 0;
+    return (wf_onnx_int(call, "upper", 1) ? weft_triu : weft_tril)(wf_onnx_input(call, 0), diagonal);
 }
 
 static weft_tensor *one_hot(wf_onnx_call *call) {
@@ -113,8 +102,7 @@ static weft_tensor *one_hot(wf_onnx_call *call) {
     if (wf_onnx_since(call, 11))
         indices = weft_select(weft_less(indices, weft_scalar_like(indices, 0)), weft_add_scalar(indices, (double)depth),
                               indices);
-    weft_tensor *classes = wf_onnx_align_left(call, weft_iota(call->context, WEFT_I64, depth), rank - axis);
-    return weft_select(weft_equal(weft_unsqueeze(indices, WEFT_DIMS(axis)), classes), weft_slice(values, 0, 1, 2, 1),
+    return weft_select(weft_one_hot(indices, depth, axis), weft_slice(values, 0, 1, 2, 1),
                        weft_slice(values, 0, 0, 1, 1));
 }
 

@@ -63,7 +63,7 @@ static weft_tensor *layer_norm(wf_onnx_call *call) {
     weft_tensor *x = wf_onnx_input(call, 0);
     int axis = wf_onnx_axis_attribute(call, x, -1);
     if (call->node->outputs.count > 1) {
-        weft_dtype stashed = wf_onnx_dtype(call->arena, wf_onnx_int(call, "stash_type", 1), "the mean");
+        weft_dtype stashed = wf_onnx_dtype_attribute(call, "stash_type", WEFT_F32);
         weft_dims axes = wf_onnx_axes_from(x, axis);
         weft_tensor *variance = weft_variance(wf_onnx_widen(x), axes, true);
         wf_onnx_set_output(call, 1, weft_cast(weft_mean(wf_onnx_widen(x), axes, true), stashed));

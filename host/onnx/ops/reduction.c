@@ -53,11 +53,8 @@ static weft_tensor *arg_min(wf_onnx_call *call) {
 }
 
 static weft_tensor *hardmax(weft_tensor *x, int axis) {
-    weft_dims shape = weft_tensor_shape(x);
-    for (int i = 0; i < shape.count; i++)
-        shape.at[i] = i == axis ? shape.at[i] : 1;
-    weft_tensor *positions = weft_reshape(weft_iota(weft_tensor_context(x), WEFT_I64, shape.at[axis]), shape);
-    return shape.at[axis] ? wf_onnx_cast_like(weft_equal(positions, weft_argmax(x, axis, true)), x) : x;
+    int64_t extent = weft_tensor_shape(x).at[axis];
+    return extent ? wf_onnx_cast_like(weft_one_hot(weft_argmax(x, axis, false), extent, axis), x) : x;
 }
 
 /* Before opset 13 a row is the axis and all those after it. */
@@ -71,6 +68,11 @@ static weft_tensor *over_rows(wf_onnx_call *call) {
 
 static weft_tensor *matmul(wf_onnx_call *call) {
     return weft_matmul(wf_onnx_input(call, 0), wf_onnx_input(call, 1));
+}
+
+static weft_tensor *einsum(wf_onnx_call *call) {
+    const char *equation = wf_onnx_required(call, "equation", WF_ONNX_TEXTS)->texts[0];
+    return weft_einsum(equation, call->node->inputs.count, wf_onnx_inputs(call));
 }
 
 static weft_tensor *gemm_operand(wf_onnx_call *call, size_t index, const char *transposed) {
@@ -98,6 +100,7 @@ static weft_tensor *gemm(wf_onnx_call *call) {
 const wf_onnx_op wf_onnx_reduction_ops[] = {
     {"ArgMax", arg_max},
     {"ArgMin", arg_min},
+    {"Einsum", einsum},
     {"Gemm", gemm},
     {"Hardmax", over_rows, .along = hardmax},
     {"LogSoftmax", over_rows, .along = weft_log_softmax},
