@@ -11,6 +11,9 @@ foreach(source ${unit_tests})
 endforeach()
 target_link_options(test_runtime PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign)
 
+add_executable(small_calls bench/small_calls.c)
+target_link_libraries(small_calls PRIVATE weft_objects)
+
 if(WEFT_PROGRAMS)
     add_test(NAME example/first COMMAND example_first)
     add_test(NAME example/photo COMMAND example_photo photo.png)

@@ -4,15 +4,18 @@
   chain              twelve elementwise ops over 16M floats
   rows               softmax and layer norm over 4096x4096, spelled out in primitives
   gemm [SIZE...]     square f32 matrix products, by default at 1024
+  calls              the cost of a call that does next to nothing
   googlenet          the matrix products of GoogLeNet
 
 With none of these, it runs them all. A peer that is not installed, or that fails, is noted under its table.
+The last table sets the figures beside their targets. The exit status is 1 if Weft fails or gives a wrong result.
 """
 
 import argparse
 import os
 import re
 import statistics
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -25,13 +28,16 @@ import weftlib
 from rounds import compare
 from tasks import Task
 
-WEFT, FALLBACK, ONNX_RUNTIME = "Weft", "Weft, fallback", "ONNX Runtime"
+LARGEST_ERROR = 1e-4
+NATIVE_BLAS = ["numpy", "pytorch", "xla"]
 PEERS = {
-    "weft": (WEFT, partial(peers.weft, device="opencl")),
-    "fallback": (FALLBACK, partial(peers.weft, device="cpu")),
+    "weft": ("Weft", partial(peers.weft, device="opencl")),
+    "fallback": ("Weft, fallback", partial(peers.weft, device="cpu")),
+    "auto": ("Weft, --device auto", partial(peers.weft, device="auto")),
+    "no-opencl": ("Weft, no OpenCL installed", peers.weft_without_opencl),
     "unfused": ("Weft, unfused", partial(peers.weft, device="opencl", unfused=True)),
     "weft-clblast": ("Weft, --gemm clblast", partial(peers.weft, device="opencl", gemm="clblast")),
-    "onnxruntime": (ONNX_RUNTIME, peers.onnxruntime),
+    "onnxruntime": ("ONNX Runtime", peers.onnxruntime),
     "openvino": ("OpenVINO, f32", peers.openvino),
     "opencv": ("OpenCV DNN, OpenCL", peers.opencv),
     "tinygrad": ("tinygrad, OpenCL", peers.tinygrad),
@@ -42,13 +48,16 @@ PEERS = {
     "pytorch": ("PyTorch", peers.pytorch),
     "cuda": ("PyTorch, CUDA", partial(peers.pytorch, device="cuda")),
     "clblast": ("CLBlast", rawcl.clblast),
-    "copy": ("copy within the device", rawcl.device_copy),
+    "copy": ("a kernel that only copies", rawcl.device_copy),
 }
 
 
-def chosen(options, on_cpu, on_gpu):
-    names = options.only or ["weft", *(on_gpu if options.gpu else ["fallback", *on_cpu]), *options.also]
-    return dict(PEERS[name] for name in names)
+def label(peer):
+    return PEERS[peer][0]
+
+
+def is_weft(peer):
+    return label(peer).startswith("Weft")
 
 
 def cell(value):
@@ -71,23 +80,48 @@ def ratio(a, b):
     return a / b if a and b else None
 
 
+def slowness(results, peer, other):
+    return ratio(results[peer].ms, results[other].ms) if peer in results and other in results else None
+
+
+def kernels(results):
+    counts = results["weft"].counts if "weft" in results else {}
+    return counts["kernels"] + counts["cpu_groups"] if counts else None
+
+
 def error_of(result, expected):
     return modelsuite.relative_error(result.outputs, expected) if result.outputs and expected else None
 
 
 class Report:
-    """Counts Weft's failures, for the exit status."""
-
     def __init__(self, options):
-        self.options, self.notes, self.weft_failures = options, [], 0
+        self.options, self.notes, self.targets, self.weft_failures = options, [], [], 0
 
-    def measure(self, contestants, task):
-        results = compare(contestants, task, self.options)
-        for name, result in results.items():
+    def chosen(self, on_cpu, on_gpu):
+        options = self.options
+        return options.only or ["weft", *(on_gpu if options.gpu else ["fallback", *on_cpu]), *options.also]
+
+    def measure(self, contestants, task, expected):
+        results = compare({peer: PEERS[peer][1] for peer in contestants}, task, self.options)
+        for peer, result in results.items():
+            result.error = error_of(result, expected)
+            if is_weft(peer) and not result.failure and not result.error <= LARGEST_ERROR:
+                result.failure = f"its result is wrong, by {result.error:.1e}"
             if result.failure:
-                self.notes.append(f"{name}{' on ' + task if isinstance(task, str) else ''}: {result.failure}")
-                self.weft_failures += name.startswith(WEFT)
+                self.notes.append(f"{label(peer)}{' on ' + task if isinstance(task, str) else ''}: {result.failure}")
+                self.weft_failures += is_weft(peer)
         return results
+
+    def target(self, figure, value, relation, bound):
+        if value is not None and not self.options.gpu:
+            met = {"at most": value <= bound, "at least": value >= bound}[relation]
+            self.targets.append([figure, value, f"{relation} {bound:g}", "yes" if met else "NO"])
+
+    def print_targets(self):
+        if self.targets:
+            print_heading("Targets", ["figure", "measured", "target", "met"])
+        for row in self.targets:
+            print_row(row)
 
     def print_notes(self):
         print("".join(f"\n- {note}" for note in self.notes), flush=True)
@@ -95,72 +129,96 @@ class Report:
 
     def table(self, title, task, contestants, unit, amount):
         """`amount` is the bytes or operations of one run."""
-        results, expected = self.measure(contestants, task), task.expected()
+        results = self.measure(contestants, task, task.expected())
         on_device = ["device ms", f"device {unit}"] * self.options.gpu
         print_heading(title, ["", "ms", "time / Weft's", unit, *on_device, "error", "kernels", "cpu_groups"])
-        for name, result in results.items():
-            speed = [result.ms, ratio(result.ms, results.get(WEFT, result).ms), ratio(amount / 1e6, result.ms)]
+        for peer, result in results.items():
+            speed = [result.ms, slowness(results, peer, "weft"), ratio(amount / 1e6, result.ms)]
             speed += [result.device_ms, ratio(amount / 1e6, result.device_ms)] * self.options.gpu
-            print_row([name, *speed, error_of(result, expected), *map(result.counts.get, ["kernels", "cpu_groups"])])
+            print_row([label(peer), *speed, result.error, *map(result.counts.get, ["kernels", "cpu_groups"])])
         self.print_notes()
+        return results
 
     def chain(self):
-        count = 1 << 24
-        contestants = chosen(self.options, ["loop", "xla", "numexpr", "tinygrad"], ["copy", "cuda"])
-        self.table("12 ops over 16M floats", Task(tasks.chain, [[(count,)] * 2]), contestants, "GB/s", 12 * count)
+        count, rivals = 1 << 24, ["xla", "numexpr", "tinygrad"]
+        task, contestants = Task(tasks.chain, [[(count,)] * 2]), self.chosen(["loop", *rivals], ["copy", "cuda"])
+        results = self.table("12 ops over 16M floats", task, contestants, "GB/s", 12 * count)
+        self.target("chain: kernels", kernels(results), "at most", 1)
+        self.target("chain: time / native a + b", slowness(results, "weft", "loop"), "at most", 1.2)
+        for peer in rivals:
+            self.target(f"chain: speed / {label(peer)}", slowness(results, peer, "weft"), "at least", 1)
 
     def rows(self):
-        n, contestants = 4096, chosen(self.options, ["xla", "pytorch"], ["copy", "cuda"])
-        self.table("Softmax, 4096x4096", Task(tasks.softmax, [[(n, n)]]), contestants, "GB/s", 8 * n * n)
-        self.table("Layer norm, 4096x4096", Task(tasks.layer_norm, [[(n, n), n, n]]), contestants, "GB/s", 8 * n * n)
+        n, contestants = 4096, self.chosen(["xla", "pytorch"], ["copy", "cuda"])
+        for name, formula, vectors in [("Softmax", tasks.softmax, []), ("Layer norm", tasks.layer_norm, [n, n])]:
+            results = self.table(
+                f"{name}, {n}x{n}", Task(formula, [[(n, n), *vectors]]), contestants, "GB/s", 8 * n * n
+            )
+            self.target(f"{name.lower()}: kernels", kernels(results), "at most", 1)
 
-    def _multipliers(self):
-        return chosen(self.options, ["clblast", "numpy", "pytorch", "xla"], ["clblast", "cuda"])
+    def _products(self, title, task):
+        operations = sum(2 * m * k * n for (m, k), (_, n), *_ in task.shapes)
+        contestants = self.chosen(["clblast", *NATIVE_BLAS], ["clblast", "cuda"])
+        if task.formula is not tasks.product:
+            contestants = list(filter(is_weft, contestants))
+        return self.table(title, task, contestants, "GFLOP/s", operations)
 
     def gemm(self, *sizes):
         for n in map(int, sizes or [1024]):
-            operands, contestants = [(n, n), (n, n)], self._multipliers()
-            self.table(f"Matrix product, {n}^3", Task(tasks.product, [operands]), contestants, "GFLOP/s", 2 * n**3)
-            own = {name: peer for name, peer in contestants.items() if name == WEFT}
-            layer = Task(tasks.dense_layer, [[*operands, n]])
-            self.table(f"Matrix product, {n}^3, with bias and tanh", layer, own, "GFLOP/s", 2 * n**3)
+            operands = [(n, n), (n, n)]
+            bare = self._products(f"Matrix product, {n}^3", Task(tasks.product, [operands]))
+            layer = self._products("The same with bias and tanh", Task(tasks.dense_layer, [[*operands, n]]))
+            native = min(filter(None, (slowness(bare, peer, "weft") for peer in NATIVE_BLAS)), default=None)
+            self.target(f"{n}^3: speed / CLBlast", slowness(bare, "clblast", "weft"), "at least", 10)
+            self.target(f"{n}^3: speed / best native BLAS", native, "at least", 0.85)
+            if kernels(bare) and kernels(layer):
+                self.target(f"{n}^3: kernels added by bias and tanh", kernels(layer) - kernels(bare), "at most", 0)
+
+    def calls(self):
+        print("\n### Four ops over 64 floats, in microseconds\n", flush=True)
+        self.weft_failures += subprocess.run([weftlib.BUILD / "tests" / "small_calls"]).returncode != 0
 
     def googlenet(self):
         task = tasks.googlenet()
-        operations = sum(2 * m * k * n for (m, k), (_, n) in task.shapes)
-        self.table(f"GoogLeNet's {len(task.shapes)} matrix products", task, self._multipliers(), "GFLOP/s", operations)
+        self._products(f"GoogLeNet's {len(task.shapes)} matrix products", task)
 
     def _model_results(self, name, contestants):
         try:
-            modelsuite.model_path(name)
             expected = modelsuite.onnxruntime_session(name).run(None, modelsuite.inputs(name))
-        except Exception as error:  # The other models are still worth their time.
-            self.notes.append(f"{name}: {error}")
-            return None, None
+        except modelsuite.Unavailable as error:
+            self.notes.append(f"{name} is skipped: {error}")
+            return {}
         in_torch = name in modelsuite.TORCH_MODELS
-        able = {peer: make for peer, make in contestants.items() if in_torch or not peer.startswith("PyTorch")}
-        return self.measure(able, name), expected
+        return self.measure([peer for peer in contestants if in_torch or "PyTorch" not in label(peer)], name, expected)
+
+    def _model_targets(self, name, results):
+        own = [result for peer, result in results.items() if is_weft(peer) and result.counts]
+        self.target(f"{name}: time / ONNX Runtime's", slowness(results, "weft", "onnxruntime"), "at most", 1.5)
+        if own:
+            stray = sum(result.counts["allocations"] + result.counts["compiles"] for result in own)
+            self.target(f"{name}: largest error", max(result.error for result in own), "at most", LARGEST_ERROR)
+            self.target(f"{name}: warm allocations and compiles", stray, "at most", 0)
 
     def models(self, *names):
-        contestants = chosen(self.options, ["onnxruntime"], ["onnxruntime", "cuda"])
+        contestants = self.chosen(["no-opencl", "onnxruntime"], ["onnxruntime", "cuda"])
         counts = ["kernels", "cpu_groups", "allocations", "compiles"]
         on_device, relative = ["device ms"] * self.options.gpu, {peer: [] for peer in contestants}
         print_heading("Models", ["model", "runtime", "ms", "time / ONNX Runtime's", *on_device, "error", *counts])
         for name in names or modelsuite.NAMES:
-            results, expected = self._model_results(name, contestants)
-            for peer, result in (results or {}).items():
-                slowness = ratio(result.ms, results[ONNX_RUNTIME].ms if ONNX_RUNTIME in results else None)
-                relative[peer] += [slowness] if slowness else []
-                speed = [result.ms, slowness, *[result.device_ms] * self.options.gpu]
-                print_row([name, peer, *speed, error_of(result, expected), *map(result.counts.get, counts)])
-        for peer, ratios in relative.items():
-            if len(ratios) > 1 and peer != ONNX_RUNTIME:
-                blanks = [None] * (len(on_device) + 1 + len(counts))
-                print_row([f"geometric mean of {len(ratios)}", peer, None, statistics.geometric_mean(ratios), *blanks])
+            results = self._model_results(name, contestants)
+            for peer, result in results.items():
+                relative[peer].append(slowness(results, peer, "onnxruntime"))
+                speed = [result.ms, relative[peer][-1], *[result.device_ms] * self.options.gpu]
+                print_row([name, label(peer), *speed, result.error, *map(result.counts.get, counts)])
+            self._model_targets(name, results)
+        for peer in contestants:
+            if len(ratios := list(filter(None, relative[peer]))) > 1 and peer != "onnxruntime":
+                mean, blanks = statistics.geometric_mean(ratios), [None] * (len(on_device) + 1 + len(counts))
+                print_row([f"geometric mean of {len(ratios)}", label(peer), None, mean, *blanks])
         self.print_notes()
 
 
-BENCHMARKS = ["models", "chain", "rows", "gemm", "googlenet"]
+BENCHMARKS = ["models", "chain", "rows", "gemm", "calls", "googlenet"]
 
 
 def print_hardware(options):
@@ -168,7 +226,9 @@ def print_hardware(options):
     device = weftlib.Context(device="opencl").device if weftlib.has_opencl() else "none"
     print(f"Processor: {processor}, {len(os.sched_getaffinity(0))} cores. OpenCL device: {device}.")
     print(f"Times are medians of warm runs in {options.rounds} alternating rounds; counts are of one warm run.")
-    print("Error is the largest difference from NumPy in f64, or from ONNX Runtime, over the largest value.", flush=True)
+    print(
+        "Error is the largest difference from NumPy in f64, or from ONNX Runtime, over the largest value.", flush=True
+    )
 
 
 def parse_options():
@@ -209,6 +269,7 @@ def main():
             getattr(report, name)(*arguments)
         except modelsuite.Unavailable as error:
             print(f"\n{name} is skipped: {error}")
+    report.print_targets()
     return report.weft_failures > 0
 
 

@@ -6,7 +6,6 @@ Weft and PyTorch on CUDA are timed from host memory to host memory. XLA and tiny
 import ctypes
 import os
 import re
-import statistics
 import subprocess
 import tempfile
 import types
@@ -43,7 +42,7 @@ def _weft_calls(context, task):
 
 
 def _profiled_ms(program, inputs):
-    return float(re.search(r"([\d.]+) ms", program.profile(inputs))[1])
+    return float(re.search(r"total +([\d.]+) ms", program.profile(inputs))[1])
 
 
 def weft(task, **options):
@@ -64,10 +63,16 @@ def weft(task, **options):
         return [output for program, inputs in calls for output in program.run(inputs)]
 
     def device_ms():
-        if options["device"] != "cpu":
-            return statistics.median(sum(_profiled_ms(*call) for call in calls) for _ in range(3))
+        if context.device != "cpu":
+            return sum(_profiled_ms(*call) for call in calls)
 
     return Runner(run, outputs, counts, device_ms)
+
+
+def weft_without_opencl(task):
+    with tempfile.TemporaryDirectory() as no_drivers:
+        os.environ.update(OCL_ICD_VENDORS=no_drivers, OCL_ICD_FILENAMES="")
+        return weft(task, device="auto")
 
 
 def numpy_blas(task):
@@ -90,7 +95,9 @@ def numexpr(task):
 
     a, b = task.operands()[0]
     # Literals would be doubles, and widen the whole expression.
-    names = {"a": a, "b": b} | dict(zip(["half", "cubic", "slope", "one"], np.float32([0.5, 0.044715, 0.7978845608, 1])))
+    names = {"a": a, "b": b} | dict(
+        zip(["half", "cubic", "slope", "one"], np.float32([0.5, 0.044715, 0.7978845608, 1]))
+    )
     formula = "(tanh((X * X * X * cubic + X) * slope) + one) * X * half - b".replace("X", "(a * half + b)")
     out = np.empty_like(a)
     return _keeping_result(lambda: [numexpr.evaluate(formula, names, out=out)])
@@ -197,7 +204,9 @@ def opencv(name):
     if not cv2.ocl.haveOpenCL():
         raise RuntimeError("OpenCV finds no OpenCL")
     # Of OpenCV 5's engines, only the classic one has OpenCL targets.
-    network = cv2.dnn.readNetFromONNX(str(path), *([cv2.dnn.ENGINE_CLASSIC] if hasattr(cv2.dnn, "ENGINE_CLASSIC") else []))
+    network = cv2.dnn.readNetFromONNX(
+        str(path), *([cv2.dnn.ENGINE_CLASSIC] if hasattr(cv2.dnn, "ENGINE_CLASSIC") else [])
+    )
     network.setPreferableTarget(cv2.dnn.DNN_TARGET_OPENCL)
 
     def run():

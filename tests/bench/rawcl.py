@@ -1,8 +1,8 @@
-"""Peers that call OpenCL directly, on the device that Weft chooses: CLBlast, and the driver's own copy."""
+"""Peers that call OpenCL directly, on the device that Weft chooses: CLBlast, and a kernel that only copies."""
 
 import ctypes
 import time
-from ctypes import byref, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import byref, c_char_p, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rounds import Runner
 ALL_DEVICES, DEVICE_NAME, READ_WRITE = c_uint64(0xFFFFFFFF), 0x102B, c_uint64(1)
 ROW_MAJOR, NOT_TRANSPOSED = 101, 111
 ZERO = c_size_t(0)
+COPY = b"kernel void copy(global const uint4 *a, global uint4 *b) { b[get_global_id(0)] = a[get_global_id(0)]; }"
 
 
 def check(status):
@@ -52,6 +53,14 @@ class Device:
         buffer = self._create(self.cl.clCreateBuffer, self.context, READ_WRITE, c_size_t(array.nbytes), None)
         self.transfer(self.cl.clEnqueueWriteBuffer, buffer, array)
         return buffer
+
+    def kernel(self, source, name, *buffers):
+        program = self._create(self.cl.clCreateProgramWithSource, self.context, 1, byref(c_char_p(source)), None)
+        check(self.cl.clBuildProgram(program, 0, None, None, None, None))
+        kernel = self._create(self.cl.clCreateKernel, program, name)
+        for index, buffer in enumerate(buffers):
+            check(self.cl.clSetKernelArg(kernel, index, c_size_t(ctypes.sizeof(buffer)), byref(buffer)))
+        return kernel
 
     def transfer(self, function, buffer, array):
         check(function(self.queue, buffer, 1, ZERO, c_size_t(array.nbytes), c_void_p(array.ctypes.data), 0, None, None))
@@ -95,7 +104,9 @@ def device_copy(task):
     device = Device()
     source, target = device.buffer(half), device.buffer(half)
 
+    kernel, items = device.kernel(COPY, b"copy", source, target), c_size_t(half.size // 16 // 256 * 256)
+
     def copy():
-        check(device.cl.clEnqueueCopyBuffer(device.queue, source, target, ZERO, ZERO, c_size_t(half.size), 0, None, None))
+        check(device.cl.clEnqueueNDRangeKernel(device.queue, kernel, 1, None, byref(items), None, 0, None, None))
 
     return Runner(lambda: device.finish(copy), device_ms=lambda: device.finish(copy, 20))

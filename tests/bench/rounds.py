@@ -27,6 +27,7 @@ class Result:
     outputs: list | None = None
     counts: dict = dataclasses.field(default_factory=dict)
     device_ms: float | None = None
+    error: float | None = None
     failure: str | None = None
 
     @property
@@ -43,7 +44,7 @@ def _times(run, seconds):
     return times
 
 
-def _serve(pipe, peer, task):
+def _serve(pipe, peer, task, on_gpu):
     os.dup2(2, 1)  # Standard output is for the tables.
     try:
         runner = peer(task)
@@ -52,19 +53,19 @@ def _serve(pipe, peer, task):
         for warm_up, seconds in iter(pipe.recv, None):
             _times(runner.run, warm_up)
             pipe.send(_times(runner.run, seconds))
-        pipe.send((runner.outputs(), runner.counts(), runner.device_ms()))
+        pipe.send((runner.outputs(), runner.counts(), runner.device_ms() if on_gpu else None))
     except Exception as error:
         pipe.send(RuntimeError(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"))
 
 
 class _Worker:
-    def __init__(self, peer, task, patience):
+    def __init__(self, peer, task, options):
         spawn = multiprocessing.get_context("spawn")
         self.pipe, theirs = spawn.Pipe()
-        self.process = spawn.Process(target=_serve, args=(theirs, peer, task), daemon=True)
+        self.process = spawn.Process(target=_serve, args=(theirs, peer, task, options.gpu), daemon=True)
         self.process.start()
         theirs.close()
-        self.result, self.patience = Result(), patience
+        self.result, self.patience = Result(), options.patience
 
     def exchange(self, *requests):
         """The next reply, or None once the peer has failed."""
@@ -85,7 +86,7 @@ class _Worker:
 
 def compare(peers, task, options):
     """A Result for each of `peers`, which maps names to functions from the task to a Runner."""
-    workers = {name: _Worker(peer, task, options.patience) for name, peer in peers.items()}
+    workers = {name: _Worker(peer, task, options) for name, peer in peers.items()}
     for worker in workers.values():
         worker.exchange()
     for index in range(options.rounds):
