@@ -12,13 +12,25 @@ static void *checked(void *memory) {
     return memory;
 }
 
+/* Filling a large block is otherwise mostly page faults, and a strided walk over it misses the TLB at every step. */
+static void *with_huge_pages(void *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    size_t before = -(uintptr_t)memory % HUGE_PAGE_BYTES;
+    if (memory && bytes >= before + HUGE_PAGE_BYTES)
+        (void)madvise((char *)memory + before, bytes - before, MADV_HUGEPAGE);
+#endif
+    return checked(memory);
+}
+
 void *wf_allocate(size_t count, size_t size) {
     return checked(calloc(count ? count : 1, size ? size : 1));
 }
 
 void *wf_reallocate(void *memory, size_t count, size_t size) {
     size_t bytes;
-    return checked(__builtin_mul_overflow(count, size, &bytes) ? NULL : realloc(memory, bytes ? bytes : 1));
+    if (__builtin_mul_overflow(count, size, &bytes))
+        return checked(NULL);
+    return with_huge_pages(realloc(memory, bytes ? bytes : 1), bytes);
 }
 
 char *wf_copy_string(const char *text) {
@@ -36,12 +48,7 @@ void *wf_allocate_aligned(size_t bytes) {
     void *memory = NULL;
     if (posix_memalign(&memory, huge ? HUGE_PAGE_BYTES : VECTOR_ALIGNMENT, bytes ? bytes : 1) != 0)
         return checked(NULL);
-#ifdef MADV_HUGEPAGE
-    /* Strided walks over a large tensor otherwise miss the TLB at every step. */
-    if (huge)
-        (void)madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
-    return memory;
+    return with_huge_pages(memory, bytes);
 }
 
 void wf_free_aligned(void *memory) {
