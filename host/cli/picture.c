@@ -44,7 +44,7 @@ static weft_tensor *decode(weft_context *context, const void *bytes, size_t size
         return weft_error(context, WEFT_INVALID, "the picture cannot be decoded: %s", stbi_failure_reason());
     weft_tensor *picture = weft_tensor_wrap(context, WEFT_U16, WEFT_DIMS(height, width, channels), pixels,
                                             &(weft_wrap_options){.release = stbi_image_free, .user = pixels});
-    return turn_upright(weft_div_scalar(weft_cast(picture, WEFT_F32), UINT16_MAX), wf_jpeg_orientation(bytes, size));
+    return turn_upright(weft_div_scalar(weft_cast(picture, WEFT_F32), UINT16_MAX), wf_picture_orientation(bytes, size));
 }
 
 /* The picture that a port takes; WEFT_ANY where it leaves an extent open. */

@@ -16,7 +16,7 @@ bool wf_is_picture(const weft_array *array);
 /* `white` may be 0: 1 for floats and bool, 65535 for u16 and 255 for other integers. */
 weft_status wf_save_png(weft_context *context, const char *path, const weft_array *array, double white, bool bgr);
 
-/* A JPEG file's EXIF orientation, from 1 (upright, also for other files) to 8. */
-int wf_jpeg_orientation(const uint8_t *bytes, size_t size);
+/* A PNG or JPEG file's EXIF orientation, from 1 (upright, the default) to 8. */
+int wf_picture_orientation(const uint8_t *bytes, size_t size);
 
 #endif

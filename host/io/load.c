@@ -21,13 +21,6 @@ static weft_status decode_sole_safetensor(const void *bytes, size_t size, weft_a
     return status;
 }
 
-static weft_status decode_unmarked(const void *bytes, size_t size, weft_array *out) {
-    weft_status status = weft_onnx_tensor_decode(bytes, size, out);
-    if (status == WEFT_INVALID)
-        return wf_fail(status, "it is not a .npy or safetensors file, nor an ONNX tensor (%s)", weft_last_error());
-    return status;
-}
-
 weft_status weft_array_decode(const void *bytes, size_t size, weft_array *out) {
     if ((!bytes && size) || !out)
         return wf_fail(WEFT_INVALID, "array_decode: the bytes or the array is NULL");
@@ -35,7 +28,7 @@ weft_status weft_array_decode(const void *bytes, size_t size, weft_array *out) {
     switch (format.kind) {
     case WF_FORMAT_NPY: return wf_npy_decode(bytes, size, out);
     case WF_FORMAT_SAFETENSORS: return decode_sole_safetensor(bytes, size, out);
-    case WF_FORMAT_UNKNOWN: return decode_unmarked(bytes, size, out);
+    case WF_FORMAT_UNKNOWN: return weft_onnx_tensor_decode(bytes, size, out);
     default: return wf_fail(WEFT_INVALID, "it is %s, not a .npy, .pb or safetensors file", format.description);
     }
 }

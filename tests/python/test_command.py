@@ -183,12 +183,13 @@ def test_jpeg_of_any_kind(mode, progressive):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_photograph_is_turned_upright(orientation):
+@pytest.mark.parametrize("path", ["in.jpg", "in.png"])
+def test_a_photograph_is_turned_upright(orientation, path):
     exif = Image.Exif()
     exif[0x112] = orientation
-    smooth().save("in.jpg", exif=exif)
-    expected = np.array(ImageOps.exif_transpose(Image.open("in.jpg")))
-    np.testing.assert_allclose(seen("in.jpg", ["h", "w", 3], "--scale", 255), expected, atol=3)
+    smooth().save(path, exif=exif)
+    expected = np.array(ImageOps.exif_transpose(Image.open(path)))
+    np.testing.assert_allclose(seen(path, ["h", "w", 3], "--scale", 255), expected, atol=3)
 
 
 @pytest.mark.parametrize("shape, options", [([1, 7, 9, 3], []), ([1, "h", "w", 3], ["--resize", "31x17"])])
