@@ -48,12 +48,15 @@ target_link_libraries(weft_objects PUBLIC PkgConfig::cjson)
 
 # The CPU fallback's inner loops are built once per instruction set, and chosen at run time.
 # None of these flags changes a result, but for fusing a * b + c.
+foreach(set baseline avx2 avx512)
+    set(${set}_sources host/cpu/loops/${set}.c host/cpu/passes/${set}.c)
+endforeach()
 set_source_files_properties(
-    host/cpu/loops/baseline.c host/cpu/loops/avx2.c host/cpu/loops/avx512.c PROPERTIES COMPILE_OPTIONS
+    ${baseline_sources} ${avx2_sources} ${avx512_sources} PROPERTIES COMPILE_OPTIONS
     "-O3;-fopenmp-simd;-fno-math-errno;-fno-trapping-math;-fno-strict-aliasing;-ffp-contract=fast;$<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
-    set_property(SOURCE host/cpu/loops/avx2.c host/cpu/loops/avx512.c APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
-    set_property(SOURCE host/cpu/loops/avx512.c APPEND PROPERTY COMPILE_OPTIONS -mavx512vl -mavx512bw -mavx512dq)
+    set_property(SOURCE ${avx2_sources} ${avx512_sources} APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
+    set_property(SOURCE ${avx512_sources} APPEND PROPERTY COMPILE_OPTIONS -mavx512vl -mavx512bw -mavx512dq)
 endif()
 
 add_library(weft SHARED)

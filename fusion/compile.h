@@ -3,6 +3,7 @@
 #define WF_COMPILE_H
 
 #include "fusion/kernel.h"
+#include "fusion/pass.h"
 #include "fusion/target.h"
 #include "graph/tensor.h"
 
@@ -45,6 +46,7 @@ typedef struct wf_step {
     const char *reason;      /* why a host step is not on the device */
     wf_launch launch;
     const wf_kernel *kernel; /* of a host step */
+    wf_pass pass;            /* of a host step without a kernel */
     struct {
         int64_t batch, m, n, k;
     } gemm;

@@ -1,7 +1,200 @@
+/* Cuts each routine into passes, and each pass into items of a size that suits the executor. */
 #include "fusion/routines/routine.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "fusion/routines/passes.h"
+#include "graph/routine.h"
+
+/* Multiply-adds that one team does in a launch: a display driver resets a device that is held for long. */
+static const int64_t LONGEST_LAUNCH = (int64_t)1 << 30;
+
+/* A long axis has its blocks' totals scanned first. The blocks are the same everywhere, and so is the rounding.
+ * A product of floats is never cut, since a block may overflow where the whole does not. */
+static void add_scan(wf_pass_list *list, weft_dims shape, int64_t combination, wf_binding in, wf_binding out) {
+    enum { BLOCK = 256, WORK = 8 };
+    int64_t outer = shape.at[0], length = shape.at[1], inner = shape.at[2];
+    bool whole = combination == WF_COMBINE_PRODUCT && weft_dtype_is_float(in.dtype);
+    wf_scan_pass scan = {.combination = combination, .length = length, .block = whole ? length : BLOCK, .inner = inner};
+    scan.blocks = wf_ceil_div(length, scan.block);
+    scan.strips = wf_ceil_div(inner, wf_strip_width(list));
+    scan.items = outer * scan.blocks * scan.strips;
+    int64_t work = outer * length * inner * WORK;
+    wf_binding scanned = in;
+    if (scan.blocks > 1) {
+        wf_binding totals = wf_scratch_binding(list, in.dtype, outer * scan.blocks * inner);
+        scanned = wf_scratch_binding(list, in.dtype, totals.elements);
+        scan.totals_only = true;
+        WF_ADD_PASS(list, WF_PASS_SCAN, in.dtype, work, scan, in, in, totals);
+        add_scan(list, WEFT_DIMS(outer, scan.blocks, inner), combination, wf_for_reading(totals), scanned);
+        scan.totals_only = false;
+        scan.carries = true;
+    }
+    WF_ADD_PASS(list, WF_PASS_SCAN, in.dtype, work, scan, in, wf_for_reading(scanned), out);
+}
+
+/* Writes the indices to `out`, and returns the sorted keys. */
+static wf_binding add_sort(wf_pass_list *list, int64_t rows, int64_t length, int64_t wanted, wf_binding keys,
+                           wf_binding out) {
+    enum { RUN = 8, FEW_WANTED = 32, WORK = 64 };
+    bool small_items = wf_wants_small_items(list);
+    /* Where few are wanted, most keys of a long run are rejected by one comparison. */
+    wf_sort_pass sort = {.length = length, .span = wanted > FEW_WANTED ? RUN : small_items ? 64 : 4096};
+    sort.chunk = small_items ? 8 : 4096;
+    for (wf_binding indices = out;; sort.span *= 2) {
+        sort.earlier_runs = sort.runs;
+        sort.earlier_kept = sort.kept;
+        sort.runs = wf_ceil_div(length, sort.span);
+        sort.kept = wf_min(sort.span, wanted);
+        sort.chunks = sort.earlier_runs ? wf_ceil_div(sort.kept, sort.chunk) : 1;
+        sort.items = rows * sort.runs * sort.chunks;
+        int64_t stored = rows * sort.runs * sort.kept;
+        wf_binding sorted = wf_scratch_binding(list, keys.dtype, stored);
+        wf_binding order = sort.runs == 1 ? out : wf_scratch_binding(list, WEFT_I32, stored);
+        if (sort.earlier_runs)
+            WF_ADD_PASS(list, WF_PASS_MERGE_RUNS, keys.dtype, stored * WORK, sort, keys, indices, sorted, order);
+        else
+            WF_ADD_PASS(list, WF_PASS_SORT_RUNS, keys.dtype, rows * length * WORK, sort, keys, sorted, order);
+        keys = wf_for_reading(sorted);
+        indices = wf_for_reading(order);
+        if (sort.runs == 1)
+            return keys;
+    }
+}
+
+/* Unless they are sorted, each range of rows looks through all of its batch's positions, so ranges must be few. */
+static void add_scatter(wf_pass_list *list, const weft_tensor *node, const wf_binding *bindings) {
+    enum { MOST_UNSORTED = 4096, BUSY_ITEMS = 1 << 15, WORK = 8 };
+    int64_t batch = node->op.extents[0];
+    wf_scatter_pass scatter = {.combination = node->op.list[0],
+                               .rows = node->op.extents[1],
+                               .width = node->op.extents[2],
+                               .updates = node->inputs[1]->op.extents[1]};
+    scatter.strips = wf_ceil_div(scatter.width, wf_strip_width(list));
+    scatter.sorted = wf_wants_small_items(list) && scatter.updates > MOST_UNSORTED;
+    int64_t ranges = scatter.rows / scatter.updates;
+    if (wf_wants_small_items(list))
+        ranges = scatter.sorted ? scatter.rows : wf_max(ranges, BUSY_ITEMS / (batch * scatter.strips));
+    else
+        ranges = wf_min(ranges, wf_max(scatter.rows / 256, wf_workers(list)));
+    scatter.range = wf_ceil_div(scatter.rows, wf_max(ranges, 1));
+    scatter.ranges = wf_ceil_div(scatter.rows, scatter.range);
+    scatter.items = batch * scatter.ranges * scatter.strips;
+    wf_binding positions = bindings[1], order = positions;
+    if (scatter.sorted) {
+
+        positions.dtype = WEFT_U32;
+        order = wf_scratch_binding(list, WEFT_I32, batch * scatter.updates);
+        positions = add_sort(list, batch, scatter.updates, scatter.updates, positions, order);
+    }
+    WF_ADD_PASS(list, WF_PASS_SCATTER, node->op.dtype, batch * (scatter.rows + scatter.updates) * scatter.width * WORK,
+                scatter, bindings[0], positions, wf_for_reading(order), bindings[2], bindings[3]);
+}
+
+static void add_matrix_routine(wf_pass_list *list, const weft_tensor *node, const wf_binding *bindings) {
+    int64_t batch = node->op.extents[0], n = node->inputs[0]->op.extents[1];
+    weft_dtype dtype = node->op.dtype;
+    wf_matrix_pass matrix = {.items = batch, .order = n};
+    double area = (double)(batch * n * n);
+    if (node->op.form == WF_ROUTINE_CHOLESKY) {
+        WF_ADD_PASS(list, WF_PASS_CHOLESKY, dtype, area * (double)n, matrix, bindings[0], bindings[1]);
+    } else if (node->op.form == WF_ROUTINE_SUBSTITUTE) {
+        matrix.columns = node->op.extents[2];
+        matrix.strips = wf_ceil_div(matrix.columns, wf_strip_width(list));
+        matrix.items *= matrix.strips;
+        WF_ADD_PASS(list, WF_PASS_SUBSTITUTE, dtype, area * (double)matrix.columns, matrix, bindings[0], bindings[1],
+                    bindings[2]);
+    } else {
+        wf_binding room = wf_scratch_binding(list, dtype, batch * n * n);
+        for (; matrix.first < n; matrix.first = matrix.end) {
+            matrix.end = wf_min(n, matrix.first + wf_ceil_div(LONGEST_LAUNCH, n * n));
+            WF_ADD_PASS(list, WF_PASS_DETERMINANT, dtype, area * (double)n, matrix, bindings[0], room, bindings[1]);
+        }
+    }
+}
+
+/* Sequences are independent, so a team takes its own through many steps in one launch. Only a step so large that it
+ * outweighs its launches is spread over the workers that would be idle. */
+static void add_recurrence(wf_pass_list *list, const weft_tensor *node, const wf_binding *in) {
+    enum { SPREAD_WEIGHTS = 1 << 19, MOST_LAUNCHES = 1 << 13 };
+    const wf_op *op = &node->op, *weights = &node->inputs[1]->op;
+    wf_recurrence_pass pass = {.cell = op->list[0],
+                               .reversed = op->list[1],
+                               .early_panels = op->list[2],
+                               .phases = op->list[0] == WF_CELL_GRU_RESET_FIRST ? 4 : 2,
+                               .parts = 1,
+                               .steps = op->extents[0] - 2,
+                               .directions = op->extents[1],
+                               .batch = op->extents[2],
+                               .padded_units = op->extents[3],
+                               .gates = node->inputs[0]->op.extents[3],
+                               .panels = weights->extents[1],
+                               .units = weights->extents[2]};
+    pass.sequences = wf_wants_small_items(list) || pass.batch < WF_SIMD_SEQUENCES ? 1 : WF_SIMD_SEQUENCES;
+    pass.groups = wf_ceil_div(pass.batch, pass.sequences);
+    int64_t teams = pass.directions * pass.groups, columns = pass.panels * WF_GATE_PANEL;
+    int64_t phases = 1 + pass.steps * pass.phases, phase_work = columns * pass.units * pass.sequences / pass.phases;
+    if (columns * pass.units >= SPREAD_WEIGHTS && phases <= MOST_LAUNCHES)
+        pass.parts = wf_max(wf_min(wf_workers(list) / teams, columns / wf_max(wf_lanes(list), WF_GATE_PANEL)), 1);
+    pass.items = teams * pass.parts;
+    int64_t at_once = pass.parts > 1 ? 1 : wf_ceil_div(LONGEST_LAUNCH, phase_work);
+    wf_binding room = wf_scratch_binding(list, op->dtype, pass.directions * pass.batch * (columns + pass.padded_units));
+    for (; pass.first < phases; pass.first = pass.end) {
+        pass.end = wf_min(pass.first + at_once, phases);
+        WF_ADD_PASS(list, WF_PASS_RECURRENCE, op->dtype, teams * phase_work * (pass.end - pass.first), pass, in[0],
+                    in[1], in[2], in[3], in[4], in[5], room, in[6]);
+    }
+}
+
+static void add_suppression(wf_pass_list *list, const weft_tensor *node, const wf_binding *bindings) {
+    enum { WORK = 16 };
+    const int64_t *extents = node->op.extents;
+    wf_suppress_pass pass = {extents[0] * extents[1], extents[1], node->inputs[0]->op.extents[1], extents[2]};
+    list->host_reason = "each box depends on those kept before it, so the work is sequential";
+    WF_ADD_PASS(list, WF_PASS_SUPPRESS, WEFT_F32, pass.items * pass.boxes * WORK, pass, bindings[0], bindings[1],
+                bindings[2], wf_scratch_binding(list, WEFT_I32, pass.items * pass.boxes), bindings[3]);
+}
+
+static void add_passes(wf_pass_list *list, const weft_tensor *node, const wf_binding *bindings) {
+    const wf_op *op = &node->op;
+    switch (op->form) {
+    case WF_ROUTINE_SCAN: add_scan(list, wf_op_shape(op), op->list[0], bindings[0], bindings[1]); break;
+    case WF_ROUTINE_SORT:
+        add_sort(list, op->extents[0], node->inputs[0]->op.extents[1], op->extents[1], bindings[0], bindings[1]);
+        break;
+    case WF_ROUTINE_SCATTER: add_scatter(list, node, bindings); break;
+    case WF_ROUTINE_RECURRENCE: add_recurrence(list, node, bindings); break;
+    case WF_ROUTINE_SUPPRESS: add_suppression(list, node, bindings); break;
+    default: add_matrix_routine(list, node, bindings);
+    }
+}
+
+static bool fits_device(const wf_target *target, const wf_compiled *compiled, int first_buffer) {
+    for (int i = first_buffer; i < compiled->buffers.count; i++)
+        if (compiled->buffers.at[i].bytes > (size_t)target->max_buffer_bytes)
+            return false;
+    return true;
+}
 
 void wf_add_routine(wf_arena *arena, const wf_target *target, const weft_tensor *node, const wf_binding *bindings,
                     const char *host_reason, wf_compiled *compiled) {
-    (void)target, (void)bindings, (void)host_reason, (void)compiled;
-    wf_arena_abandon(arena, wf_fail(WEFT_UNSUPPORTED, "there is no routine %d", node->op.form));
+    static const char *const names[] = {[WF_ROUTINE_SCAN] = "scan",
+                                        [WF_ROUTINE_SORT] = "sort",
+                                        [WF_ROUTINE_SCATTER] = "scatter",
+                                        [WF_ROUTINE_CHOLESKY] = "cholesky",
+                                        [WF_ROUTINE_SUBSTITUTE] = "triangular solve",
+                                        [WF_ROUTINE_DETERMINANT] = "determinant",
+                                        [WF_ROUTINE_RECURRENCE] = "recurrence",
+                                        [WF_ROUTINE_SUPPRESS] = "non-max suppression"};
+    const char *description = wf_format(arena, "%s of %s", names[node->op.form], wf_describe(node->inputs[0]).chars);
+    wf_pass_list list = {arena, target, description, host_reason, compiled};
+    if (!host_reason)
+        list.host_reason = "there is no device";
+    int buffers = compiled->buffers.count, steps = compiled->steps.count;
+    add_passes(&list, node, bindings);
+    if (list.host_reason || fits_device(target, compiled, buffers))
+        return;
+    compiled->buffers.count = buffers;
+    compiled->steps.count = steps;
+    list.host_reason = "its working memory is over the device's limit for a buffer";
+    add_passes(&list, node, bindings);
 }

@@ -1,10 +1,12 @@
-/* The steps of a WF_ROUTINE. */
+/* Routines: the primitives that are no loop nest over scalar IR. Each reads row-major inputs, writes one row-major
+ * output, and runs as a series of passes, whose source in cl/ serves both OpenCL and the CPU fallback. */
 #ifndef WF_ROUTINE_H
 #define WF_ROUTINE_H
 
 #include "fusion/compile.h"
 
-/* `bindings` are the inputs', then the output's. `host_reason` is NULL if the device may take it. */
+/* Adds the steps that compute `node`, and the buffers that they need. `bindings` has the inputs, then the output.
+ * `host_reason` is NULL if the steps may go on the device. */
 void wf_add_routine(wf_arena *arena, const wf_target *target, const weft_tensor *node, const wf_binding *bindings,
                     const char *host_reason, wf_compiled *compiled);
 

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/pool.h"
 #include "cpu/contraction.h"
+#include "cpu/passes/passes.h"
 #include <stdatomic.h>
 
 enum {
@@ -18,9 +19,10 @@ struct wf_cpu {
 };
 
 struct wf_cpu_kernel {
-    const wf_nest *nest; /* or */
-    const wf_product *product;
-    int64_t units; /* the nest's blocks, or the product's tasks */
+    const wf_nest *nest;       /* or */
+    const wf_product *product; /* or */
+    wf_pass_function *pass;
+    int64_t units; /* the nest's blocks, the product's tasks, or the pass's items */
     int width, tasks;
     size_t thread_bytes;
 };
@@ -59,6 +61,11 @@ int wf_cpu_panel_width(weft_dtype dtype, int64_t columns) {
     return wf_panel_width(wf_usable_loops(0), dtype, columns);
 }
 
+static int threads_for(const wf_cpu *cpu, double work) {
+    double threads = work / WORK_PER_THREAD;
+    return threads < wf_cpu_threads(cpu) ? (int)wf_max((int)threads, 1) : wf_cpu_threads(cpu);
+}
+
 static int threads_worth_using(const wf_cpu *cpu, const wf_kernel *kernel) {
     double points = 1, results = 1, instructions = 0;
     WF_EACH (loop, kernel->loops) {
@@ -69,8 +76,7 @@ static int threads_worth_using(const wf_cpu *cpu, const wf_kernel *kernel) {
         instructions += instruction->kind > WF_IR_LITERAL;
     double work =
         kernel->contraction.sum ? points / PRODUCTS_PER_INSTRUCTION + results * instructions : points * instructions;
-    double threads = work / WORK_PER_THREAD;
-    return threads < wf_cpu_threads(cpu) ? (int)wf_max((int)threads, 1) : wf_cpu_threads(cpu);
+    return threads_for(cpu, work);
 }
 
 const wf_cpu_kernel *wf_cpu_prepare(wf_arena *arena, const wf_cpu *cpu, const wf_kernel *kernel) {
@@ -91,6 +97,19 @@ const wf_cpu_kernel *wf_cpu_prepare(wf_arena *arena, const wf_cpu *cpu, const wf
     return prepared;
 }
 
+const wf_cpu_kernel *wf_cpu_prepare_pass(wf_arena *arena, const wf_cpu *cpu, const wf_pass *pass) {
+    const wf_loops *loops = wf_usable_loops(0);
+    const wf_passes *passes = loops == &wf_avx512_loops ? &wf_avx512_passes
+                              : loops == &wf_avx2_loops ? &wf_avx2_passes
+                                                        : &wf_baseline_passes;
+    wf_cpu_kernel *prepared = WF_NEW(arena, wf_cpu_kernel, 1);
+    prepared->pass = passes->of[pass->kind][pass->dtype];
+    prepared->units = pass->items;
+    prepared->width = (int)wf_min(threads_for(cpu, pass->work), pass->items);
+    prepared->tasks = (int)wf_min(prepared->width > 1 ? prepared->width * TASKS_PER_THREAD : 1, pass->items);
+    return prepared;
+}
+
 size_t wf_cpu_scratch_bytes(const wf_cpu_kernel *kernel) {
     return kernel->thread_bytes * (size_t)kernel->width;
 }
@@ -98,8 +117,13 @@ size_t wf_cpu_scratch_bytes(const wf_cpu_kernel *kernel) {
 static void run_task(void *user, int task, int worker) {
     run *r = user;
     const wf_cpu_kernel *kernel = r->kernel;
-    char *scratch = r->scratch + (size_t)worker * kernel->thread_bytes;
     int64_t first = kernel->units * task / kernel->tasks, end = kernel->units * (task + 1) / kernel->tasks;
+    if (kernel->pass) {
+        for (int64_t item = first; item < end; item++)
+            kernel->pass(r->buffers, item);
+        return;
+    }
+    char *scratch = r->scratch + (size_t)worker * kernel->thread_bytes;
     bool in_range = true;
     if (kernel->nest)
         in_range = wf_nest_run(kernel->nest, kernel->nest->whole, first, end - first, r->buffers, scratch);

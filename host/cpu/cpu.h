@@ -3,6 +3,7 @@
 #define WF_CPU_H
 
 #include "fusion/kernel.h"
+#include "fusion/pass.h"
 
 typedef struct wf_cpu wf_cpu;               /* the threads; shared by concurrent runs */
 typedef struct wf_cpu_kernel wf_cpu_kernel; /* immutable */
@@ -17,6 +18,7 @@ int wf_cpu_panel_width(weft_dtype dtype, int64_t columns);
 
 /* Call inside wf_arena_try. The result lives in the arena, and does not refer to `kernel`. */
 const wf_cpu_kernel *wf_cpu_prepare(wf_arena *arena, const wf_cpu *cpu, const wf_kernel *kernel);
+const wf_cpu_kernel *wf_cpu_prepare_pass(wf_arena *arena, const wf_cpu *cpu, const wf_pass *pass);
 size_t wf_cpu_scratch_bytes(const wf_cpu_kernel *kernel);
 
 /* `buffers` has the memory of each binding; `scratch` comes from wf_allocate_aligned. Allocates nothing.

@@ -38,7 +38,8 @@ static void add_step(wf_plan *plan, const wf_step *compiled, const char *reason)
                          .k = compiled->gemm.k};
     if (step.kind == WF_STEP_HOST) {
         step.reason = reason ? reason : keep_text(plan, compiled->reason);
-        step.host_kernel = wf_cpu_prepare(&plan->arena, plan->context->cpu, compiled->kernel);
+        step.host_kernel = compiled->kernel ? wf_cpu_prepare(&plan->arena, plan->context->cpu, compiled->kernel)
+                                            : wf_cpu_prepare_pass(&plan->arena, plan->context->cpu, &compiled->pass);
         plan->host_steps++;
     } else {
         const wf_launch *launch = &compiled->launch;

@@ -1,0 +1,68 @@
+/* A stable merge sort of unsigned keys, which may keep only the least of them. See passes.cl. */
+
+/* Insertion. Buffers: the keys; the sorted keys and their indices. */
+PASS(sort_runs) {
+    const wf_sort_pass p = *(GLOBAL const wf_sort_pass *)buffers[0];
+    GLOBAL const T *row = (GLOBAL const T *)buffers[1] + item / p.runs * p.length;
+    GLOBAL T *keys = (GLOBAL T *)buffers[2] + item * p.kept;
+    GLOBAL int *indices = (GLOBAL int *)buffers[3] + item * p.kept;
+    int64_t first = item % p.runs * p.span, end = LESSER(first + p.span, p.length);
+    int count = 0;
+    for (int64_t i = first; i < end; i++) {
+        T key = row[i];
+        if (count == p.kept && key >= keys[count - 1])
+            continue;
+        count += count < p.kept;
+        int place = count - 1;
+        for (; place > 0 && keys[place - 1] > key; place--) {
+            keys[place] = keys[place - 1];
+            indices[place] = indices[place - 1];
+        }
+        keys[place] = key;
+        indices[place] = (int)i;
+    }
+}
+
+/* How many of the first `rank` merged keys come from a. */
+FUNCTION int64_t OWN(split_point)(GLOBAL const T *a, int64_t a_count, GLOBAL const T *b, int64_t b_count,
+                                  int64_t rank) {
+    int64_t low = rank > b_count ? rank - b_count : 0, high = LESSER(rank, a_count);
+    while (low < high) {
+        int64_t middle = (low + high) / 2;
+        if (a[middle] <= b[rank - 1 - middle])
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Buffers: the keys and indices of the earlier runs; those of the merged ones. */
+PASS(merge_runs) {
+    const wf_sort_pass p = *(GLOBAL const wf_sort_pass *)buffers[0];
+    int64_t merged = item / p.chunks, run = merged % p.runs, left = p.length - run * p.span;
+    int64_t from = (merged / p.runs * p.earlier_runs + 2 * run) * p.earlier_kept;
+    GLOBAL const T *restrict keys = (GLOBAL const T *)buffers[1] + from;
+    GLOBAL const int *restrict indices = (GLOBAL const int *)buffers[2] + from;
+    GLOBAL T *restrict merged_keys = (GLOBAL T *)buffers[3] + merged * p.kept;
+    GLOBAL int *restrict merged_indices = (GLOBAL int *)buffers[4] + merged * p.kept;
+
+    /* Where there is a second run the first is full, so the two lie end to end. */
+    int64_t a_end = LESSER(p.earlier_kept, left);
+    int64_t b_end = a_end + (left > p.span / 2 ? LESSER(p.earlier_kept, left - p.span / 2) : 0);
+    int64_t out = item % p.chunks * p.chunk, end = LESSER(out + p.chunk, LESSER(p.kept, b_end));
+    if (out >= end)
+        return;
+    int64_t a = OWN(split_point)(keys, a_end, keys + a_end, b_end - a_end, out), b = a_end + out - a;
+    for (; out < end && a < a_end && b < b_end; out++) {
+        int64_t takes_b = keys[b] < keys[a], taken = a + ((b - a) & -takes_b);
+        merged_keys[out] = keys[taken];
+        merged_indices[out] = indices[taken];
+        a += 1 - takes_b;
+        b += takes_b;
+    }
+    for (int64_t taken = a < a_end ? a : b; out < end; out++, taken++) {
+        merged_keys[out] = keys[taken];
+        merged_indices[out] = indices[taken];
+    }
+}

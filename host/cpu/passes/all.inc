@@ -1,0 +1,83 @@
+/* Defines the table PASSES, for the instruction set that the including file is compiled for. */
+#include "cpu/loops/float_math.h"
+#include "cpu/passes/passes.h"
+#include <stdbool.h>
+#include <tgmath.h>
+
+#include "cl/passes.cl"
+
+#if defined(__AVX512F__)
+enum { VECTOR_BYTES = 64 };
+#elif defined(__AVX2__)
+enum { VECTOR_BYTES = 32 };
+#else
+enum { VECTOR_BYTES = 16 };
+#endif
+
+#define PASTE(a, b) a##_##b
+#define JOIN(a, b) PASTE(a, b)
+#define OWN(name) JOIN(name, T)
+#define GLOBAL
+#define FUNCTION WF_INLINE
+#define OUTLINED static __attribute__((noinline))
+#define LANE 0
+#define LANES 1
+#define SYNC
+#define STRIP WF_SIMD_STRIP
+#define UNROLL _Pragma("GCC unroll 32")
+
+#define E T
+#define V OWN(vector)
+#define WIDTH (VECTOR_BYTES / (int)sizeof(T))
+#define ZERO ((V){0})
+#define LOAD(p) ((V) * (const OWN(unaligned) *)(p))
+#define STORE(v, p) (*(OWN(unaligned) *)(p) = (v))
+#define MAP(v, e)                                                                                                      \
+    do {                                                                                                               \
+        T lanes[WIDTH];                                                                                                \
+        STORE(v, lanes);                                                                                               \
+        _Pragma("omp simd") for (int lane = 0; lane < WIDTH; lane++) {                                                 \
+            T x = lanes[lane];                                                                                         \
+            lanes[lane] = e;                                                                                           \
+        }                                                                                                              \
+        (v) = LOAD(lanes);                                                                                             \
+    } while (0)
+
+#define T float
+#define WRAPPING T
+#define MATH(name) wf_##name
+#include "cpu/passes/typed.inc"
+#define T double
+#define WRAPPING T
+#define MATH(name) name
+#include "cpu/passes/typed.inc"
+#define T int32_t
+#define WRAPPING uint32_t
+#include "cpu/passes/typed.inc"
+#define T int64_t
+#define WRAPPING uint64_t
+#include "cpu/passes/typed.inc"
+#define T uint32_t
+#define WRAPPING T
+#define SORTS
+#include "cpu/passes/typed.inc"
+#define T uint64_t
+#define WRAPPING T
+#define SORTS
+#include "cpu/passes/typed.inc"
+
+#define FLOATS(name) [WEFT_F32] = name##_float, [WEFT_F64] = name##_double
+#define SIGNED(name) [WEFT_I32] = name##_int32_t, [WEFT_I64] = name##_int64_t
+#define UNSIGNED(name) [WEFT_U32] = name##_uint32_t, [WEFT_U64] = name##_uint64_t
+
+const wf_passes PASSES = {{
+    [WF_PASS_SCAN] = {FLOATS(scan), SIGNED(scan), UNSIGNED(scan)},
+    [WF_PASS_SORT_RUNS] = {UNSIGNED(sort_runs)},
+    [WF_PASS_MERGE_RUNS] = {UNSIGNED(merge_runs)},
+    [WF_PASS_SCATTER] = {FLOATS(scatter), SIGNED(scatter), UNSIGNED(scatter)},
+    [WF_PASS_CHOLESKY] = {FLOATS(cholesky)},
+    [WF_PASS_SUBSTITUTE] = {FLOATS(substitute)},
+    [WF_PASS_DETERMINANT] = {FLOATS(determinant)},
+    [WF_PASS_RECURRENCE] = {FLOATS(recurrence)},
+    [WF_PASS_SUPPRESS] = {[WEFT_F32] = wf_suppress},
+}};

@@ -1,0 +1,20 @@
+/* The passes that take T: those on floats if MATH is defined, and the sorts if SORTS is. Undefines its arguments. */
+#include "cl/combine.cl"
+#include "cl/scan.cl"
+#include "cl/scatter.cl"
+
+#ifdef SORTS
+#include "cl/sort.cl"
+#endif
+
+#ifdef MATH
+typedef T V __attribute__((vector_size(VECTOR_BYTES)));
+typedef T OWN(unaligned) __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T)), may_alias));
+#include "cl/matrix.cl"
+#include "cl/recurrence.cl"
+#endif
+
+#undef T
+#undef WRAPPING
+#undef MATH
+#undef SORTS

@@ -1,0 +1,34 @@
+/* The forms of WF_ROUTINE. Values are of a compute dtype; a combination is one of cl/passes.cl. */
+#ifndef WF_GRAPH_ROUTINE_H
+#define WF_GRAPH_ROUTINE_H
+
+#include "cl/passes.cl"
+#include "graph/tensor.h"
+
+typedef enum wf_routine {
+    /* Running totals along axis 1 of [outer, length, inner]. `list[0]` is the combination. */
+    WF_ROUTINE_SCAN = 1,
+    /* From u32 or u64 keys [rows, length], the i32 indices [rows, kept] of the least, in stable order. */
+    WF_ROUTINE_SORT,
+    /* [batch, rows, width] after updates [batch, count, width] at the i32 positions [batch, count], which is input 1.
+     * No position is negative, and one past the rows is skipped. `list[0]` is the combination. */
+    WF_ROUTINE_SCATTER,
+    /* Upper factors, from the upper triangles of [batch, n, n]. */
+    WF_ROUTINE_CHOLESKY,
+    /* Solves lower triangles [batch, n, n] for right sides [batch, n, columns]. */
+    WF_ROUTINE_SUBSTITUTE,
+    /* [batch] from [batch, n, n]. */
+    WF_ROUTINE_DETERMINANT,
+    /* The inputs and the output of cl/recurrence.cl. `list` is the cell, the reversed directions and the early panels.
+     */
+    WF_ROUTINE_RECURRENCE,
+    /* From f32 corners [batch, boxes, 4], scores [batch, classes, boxes] and the thresholds of overlap and score [2],
+     * the i32 boxes [batch, classes, most] that are kept, followed by -1. */
+    WF_ROUTINE_SUPPRESS
+} wf_routine;
+
+/* A node of that routine, or the first error among the inputs. */
+weft_tensor *wf_routine_node(wf_routine routine, weft_dtype dtype, weft_dims shape, weft_dims list, size_t count,
+                             weft_tensor *const *inputs);
+
+#endif
