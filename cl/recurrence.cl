@@ -123,8 +123,10 @@ FUNCTION V OWN(lstm)(OWN(cell) c, bool coupled) {
 }
 
 FUNCTION V OWN(gru)(OWN(cell) c, const wf_recurrence_pass *p) {
-    V recurrent = p->cell == WF_CELL_GRU ? ACTIVATE(0, SUM(1)) * (LOAD(c.product + 2 * c.apart) + LOAD(c.extra))
-                                         : LOAD(c.product + p->early_panels * WF_GATE_PANEL) + LOAD(c.extra);
+    bool reset_first = p->cell == WF_CELL_GRU_RESET_FIRST;
+    V recurrent = LOAD(c.product + (reset_first ? p->early_panels * WF_GATE_PANEL : 2 * c.apart)) + LOAD(c.extra);
+    if (!reset_first)
+        recurrent *= ACTIVATE(0, SUM(1));
     V update = ACTIVATE(0, SUM(0));
     return (SPLAT(1) - update) * ACTIVATE(1, LOAD(c.input + 2 * c.apart) + recurrent) + update * LOAD(c.hidden);
 }

@@ -44,5 +44,7 @@ void wf_add_pass(wf_pass_list *list, wf_pass pass, const void *sizes, size_t byt
                     .description = list->description,
                     .reason = list->host_reason,
                     .pass = pass};
+    if (!list->host_reason)
+        step.launch = wf_pass_launch(list, &pass, count + 1);
     WF_PUSH(list->arena, list->compiled->steps, step);
 }

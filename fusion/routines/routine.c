@@ -187,8 +187,6 @@ void wf_add_routine(wf_arena *arena, const wf_target *target, const weft_tensor 
                                         [WF_ROUTINE_SUPPRESS] = "non-max suppression"};
     const char *description = wf_format(arena, "%s of %s", names[node->op.form], wf_describe(node->inputs[0]).chars);
     wf_pass_list list = {arena, target, description, host_reason, compiled};
-    if (!host_reason)
-        list.host_reason = "there is no device";
     int buffers = compiled->buffers.count, steps = compiled->steps.count;
     add_passes(&list, node, bindings);
     if (list.host_reason || fits_device(target, compiled, buffers))

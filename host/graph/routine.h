@@ -2,8 +2,9 @@
 #ifndef WF_GRAPH_ROUTINE_H
 #define WF_GRAPH_ROUTINE_H
 
-#include "cl/passes.cl"
 #include "graph/tensor.h"
+
+#include "cl/passes.cl"
 
 typedef enum wf_routine {
     /* Running totals along axis 1 of [outer, length, inner]. `list[0]` is the combination. */

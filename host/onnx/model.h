@@ -48,6 +48,7 @@ typedef struct wf_onnx_graph {
     wf_onnx_slots inputs, outputs;
     wf_onnx_node *nodes;
     size_t node_count;
+    weft_port *output_types; /* as declared, where they are; a loop that never runs has no others */
 } wf_onnx_graph;
 
 /* An initializer; or, in slot 0, an attribute's tensor. */

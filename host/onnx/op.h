@@ -23,7 +23,8 @@ typedef struct wf_onnx_call {
     wf_arena *arena;
     wf_onnx_value *values; /* by slot */
     const wf_onnx_node *node;
-    int64_t draws; /* by the random ops so far */
+    int64_t draws;      /* by the random ops so far */
+    int64_t iterations; /* of all the loops so far */
 } wf_onnx_call;
 
 /* Returns the first output, or NULL if it has set that itself. */
@@ -49,6 +50,7 @@ typedef struct wf_onnx_op {
     FAMILY(creation)                                                                                                   \
     FAMILY(elementwise)                                                                                                \
     FAMILY(gather)                                                                                                     \
+    FAMILY(loop)                                                                                                       \
     FAMILY(loss)                                                                                                       \
     FAMILY(movement)                                                                                                   \
     FAMILY(ngrams)                                                                                                     \
@@ -56,8 +58,9 @@ typedef struct wf_onnx_op {
     FAMILY(quantization)                                                                                               \
     FAMILY(random)                                                                                                     \
     FAMILY(reduction)                                                                                                  \
+    FAMILY(resize)                                                                                                     \
     FAMILY(sampling)                                                                                                   \
-    FAMILY(resize)
+    FAMILY(sequence)
 
 #define WF_ONNX_DECLARE_FAMILY(family) extern const wf_onnx_op wf_onnx_##family##_ops[];
 WF_ONNX_FAMILIES(WF_ONNX_DECLARE_FAMILY)

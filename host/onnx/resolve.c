@@ -1,5 +1,6 @@
 /* From a model's message to its nodes. The recursion into subgraphs is bounded by the limit on nesting. */
 #include "base/map.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "onnx/model.h"
 #include <string.h>
@@ -188,6 +189,17 @@ static void resolve_initializers(resolver *r, scope *names, const WfPb__Graph *m
     }
 }
 
+/* An unknown extent is 0. Without a declared type the rank is WEFT_ANY. */
+static weft_port declared_type(resolver *r, const WfPb__Port *port) {
+    const WfPb__TensorType *type = port->type ? port->type->tensor : NULL;
+    if (!type || !type->element_type)
+        return (weft_port){.shape.count = WEFT_ANY};
+    weft_port declared = {.dtype = wf_onnx_dtype(r->scratch, type->element_type, "a subgraph's output")};
+    for (size_t i = 0; type->shape && i < type->shape->n_dims && i < WEFT_MAX_RANK; i++)
+        declared.shape.at[declared.shape.count++] = wf_max(type->shape->dims[i]->extent, 0);
+    return declared;
+}
+
 static const wf_onnx_graph *resolve_graph(resolver *r, const scope *outer, const WfPb__Graph *message) {
     scope names = {.outer = outer};
     wf_onnx_graph *graph = WF_NEW(r->kept, wf_onnx_graph, 1);
@@ -198,7 +210,10 @@ static const wf_onnx_graph *resolve_graph(resolver *r, const scope *outer, const
     resolve_initializers(r, &names, message);
     for (size_t i = 0; i < message->n_nodes; i++)
         graph->nodes[i] = resolve_node(r, &names, message, i);
+    graph->output_types = WF_NEW(r->kept, weft_port, message->n_outputs);
     for (size_t i = 0; i < message->n_outputs; i++) {
+        if (outer)
+            graph->output_types[i] = declared_type(r, message->outputs[i]);
         graph->outputs.at[i] = find_slot(&names, message->outputs[i]->name);
         if (!graph->outputs.at[i])
             WF_ONNX_REFUSE(r->scratch, WEFT_INVALID, "nothing makes the output '%s'",

@@ -8,8 +8,18 @@ void wf_trace_begin(wf_trace *trace, weft_context *context) {
     innermost = trace;
 }
 
+static void forget(weft_tensor *kept) {
+    wf_context_lock(kept->context);
+    wf_storage_release(kept->storage);
+    kept->storage = NULL;
+    wf_context_unlock(kept->context);
+    weft_release(kept);
+}
+
 void wf_trace_end(wf_trace *trace) {
     innermost = trace->outer;
+    WF_EACH (kept, trace->kept)
+        forget(*kept);
     wf_context_lock(trace->context);
     WF_EACH (reading, trace->readings) {
         if (reading->value && reading->tensor->storage == &reading->value->base) {
@@ -70,4 +80,40 @@ weft_status wf_trace_read(wf_trace *trace, weft_tensor *tensor, wf_store **value
     else if (trace->failure == WEFT_OK)
         trace->failure = status;
     return status;
+}
+
+static void make_room_to_keep(void *user) {
+    wf_trace *trace = user;
+    WF_PUSH(&trace->arena, trace->kept, NULL);
+    trace->kept.count--;
+}
+
+static weft_status keep(wf_trace *trace, weft_tensor *tensor) {
+    if (tensor->origin != WF_FROM_INPUT || tensor->storage || wf_stored_values(tensor))
+        return WEFT_OK;
+    WF_TRY(wf_arena_try(&trace->arena, make_room_to_keep, trace));
+    wf_store *value;
+    WF_TRY(wf_compute_traced(tensor, &value));
+    wf_context_lock(trace->context);
+    tensor->storage = &value->base;
+    wf_context_unlock(trace->context);
+    trace->kept.at[trace->kept.count++] = weft_retain(tensor);
+    return WEFT_OK;
+}
+
+weft_status wf_trace_keep(wf_trace *trace, size_t count, weft_tensor *const *tensors) {
+    for (size_t i = 0; i < count; i++)
+        WF_TRY(keep(trace, tensors[i]));
+    int staying = 0;
+    WF_EACH (kept, trace->kept) {
+        bool listed = false;
+        for (size_t i = 0; i < count && !listed; i++)
+            listed = tensors[i] == *kept;
+        if (listed)
+            trace->kept.at[staying++] = *kept;
+        else
+            forget(*kept);
+    }
+    trace->kept.count = staying;
+    return WEFT_OK;
 }

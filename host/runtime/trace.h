@@ -15,6 +15,7 @@ typedef struct wf_trace {
     struct wf_trace *outer;
     wf_arena arena;
     WF_LIST(wf_reading) readings; /* in order, each tensor once */
+    WF_LIST(weft_tensor *) kept;  /* see wf_trace_keep */
     weft_status failure;          /* of the first reading that failed, which has no value to guard */
 } wf_trace;
 
@@ -27,5 +28,8 @@ wf_trace *wf_current_trace(const weft_context *context);
 
 /* The values, retained, of a tensor that is not empty and that depends on inputs or wrapped memory. */
 weft_status wf_trace_read(wf_trace *trace, weft_tensor *tensor, wf_store **values);
+
+/* Makes later readings start from these tensors' values, in place of those kept before. They become no guards. */
+weft_status wf_trace_keep(wf_trace *trace, size_t count, weft_tensor *const *tensors);
 
 #endif

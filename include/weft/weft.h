@@ -14,6 +14,7 @@
 #include "weft/indexing.h"
 #include "weft/io.h"
 #include "weft/linalg.h"
+#include "weft/loop.h"
 #include "weft/loss.h"
 #include "weft/movement.h"
 #include "weft/normalization.h"
