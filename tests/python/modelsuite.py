@@ -136,7 +136,7 @@ def _make(name, path):
         shutil.copyfile(huggingface_hub.hf_hub_download(MINILM, "onnx/model.onnx"), path)
 
 
-def _cached(filename, make):
+def cached(filename, make):
     path = CACHE / filename
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
@@ -151,7 +151,7 @@ def _cached(filename, make):
 
 def model_path(name):
     if name in [*TORCH_MODELS, "minilm"]:
-        return _cached(f"{name}.onnx", lambda path: _make(name, path))
+        return cached(f"{name}.onnx", lambda path: _make(name, path))
     path = SHARED / "models" / f"{name}.onnx"
     if not path.exists():
         raise Unavailable(f"{path} is absent")
@@ -159,7 +159,7 @@ def model_path(name):
 
 
 def inputs(name):
-    return dict(np.load(_cached(f"{name}.npz", lambda path: np.savez(path, **INPUTS[name]()))))
+    return dict(np.load(cached(f"{name}.npz", lambda path: np.savez(path, **INPUTS[name]()))))
 
 
 def onnxruntime_session(name):
@@ -181,7 +181,7 @@ def command_arguments(name):
     """The model and its inputs for the weft command. Saves each input as a .npy file in the cache."""
     arguments = [model_path(name)]
     for index, (port, values) in enumerate(inputs(name).items()):
-        arguments += ["-i", f"{port}={_cached(f'{name}.{index}.npy', functools.partial(np.save, arr=values))}"]
+        arguments += ["-i", f"{port}={cached(f'{name}.{index}.npy', functools.partial(np.save, arr=values))}"]
     return arguments
 
 

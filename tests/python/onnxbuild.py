@@ -41,7 +41,9 @@ def reference(proto, inputs):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(proto.SerializeToString(), options).run(None, inputs)
+    return onnxruntime.InferenceSession(proto.SerializeToString(), options).run(
+        None, {name: np.asarray(values) for name, values in inputs.items()}
+    )
 
 
 def agree(ctx, op, x, *constants, tolerance=1e-5, **attributes):

@@ -62,11 +62,12 @@ static weft_tensor *tf_idf(wf_onnx_call *call) {
     int rank = wf_onnx_rank(x);
     if (rank != 1 && rank != 2)
         WF_ONNX_FAIL(call, "the input has rank %d, not 1 or 2", rank);
-    weft_tensor *y = placed(call, pool_counts(call, weft_cast(weft_flatten(x, -1), WEFT_I64)));
+    weft_tensor *y = pool_counts(call, weft_cast(weft_flatten(x, -1), WEFT_I64));
     const wf_onnx_attribute *weights = wf_onnx_find(call, "weights", WF_ONNX_REALS);
     y = mode == IDF ? weft_minimum_scalar(y, 1) : y;
     if (mode != TF && weights && weights->count)
         y = weft_mul(y, weft_constant(call->context, WEFT_F32, WEFT_DIMS((int64_t)weights->count), weights->reals));
+    y = placed(call, wf_onnx_checked(call, y));
     return rank == 1 ? weft_squeeze(y, WEFT_DIMS(0)) : y;
 }
 
