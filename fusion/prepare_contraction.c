@@ -130,7 +130,7 @@ static void choose_panel(const wf_preparation *preparation, const roles *role, w
     int64_t columns = extent_of(role, role->columns), size = (int64_t)weft_dtype_size(op->dtype);
     int64_t width = wf_max(preparation->target->vector_bytes / size, 2), best = 2;
     if (!preparation->shapes_vary || is_constant(preparation, role->right)) {
-        width = wf_min(width, wf_ceil_power_of_two(columns));
+        width = wf_min(width, wf_ceil_power_of_two(columns + 1) / 2);
         int64_t vectors = wf_ceil_div(columns, width);
         int64_t fitting = LARGEST_PANEL_BYTES / (extent_of(role, role->depth) * width * size);
         bool many_registers = preparation->target->vector_bytes >= 64;

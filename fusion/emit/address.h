@@ -1,0 +1,26 @@
+/* How a load or a store moves along the lanes. */
+#ifndef WF_ADDRESS_H
+#define WF_ADDRESS_H
+
+#include "fusion/emit/writer.h"
+
+typedef struct wf_address {
+    int binding;
+    weft_dtype dtype;
+    int width;      /* 1 if every lane has the same element */
+    wf_ref first;   /* lane 0's index; with `spread`, the part that the lanes share */
+    int64_t stride; /* between lanes */
+    wf_ref spread;  /* the rest of an index that has no one stride, or 0 */
+} wf_address;
+
+wf_address wf_address_of(wf_writer *writer, int64_t binding, wf_ref index);
+
+/* Whether whole vectors, and shuffles among them, serve better than single elements. */
+bool wf_is_shuffled(const wf_writer *writer, const wf_address *address);
+/* Whether the lanes are a vector at its natural alignment, which a GPU moves in one instruction. */
+bool wf_is_aligned(const wf_writer *writer, const wf_address *address);
+
+/* The name of cl/lanes.cl's "load" or "store" function for the address. */
+const char *wf_slow_path(wf_writer *writer, const wf_address *address, const char *verb);
+
+#endif

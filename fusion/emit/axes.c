@@ -1,0 +1,79 @@
+/* The loops of a nest. */
+#include "base/numbers.h"
+#include "fusion/emit/launch.h"
+#include "fusion/emit/nest.h"
+
+wf_nest_axis wf_axis_of(const wf_kernel *kernel, uint64_t loops) {
+    wf_nest_axis axis = {.loops = loops, .extent = 1, .unroll = 1};
+    WF_EACH (loop, kernel->loops) {
+        if (loops & WF_BIT(loop->variable)) {
+            axis.extent *= loop->extent;
+            axis.reduced = loop->reduced;
+            axis.varies |= loop->varies;
+        }
+    }
+    return axis;
+}
+
+int64_t wf_axis_steps(const wf_nest_axis *axis, int width) {
+    return wf_ceil_div(axis->extent, (int64_t)axis->unroll * (axis->lanes ? width : 1));
+}
+
+void wf_spread_index(wf_writer *writer, uint64_t loops, wf_ref flat, wf_replacements *replacements) {
+    for (int i = writer->kernel->loops.count - 1; i >= 0; i--) {
+        const wf_loop *loop = &writer->kernel->loops.at[i];
+        if (!(loops & WF_BIT(loop->variable)))
+            continue;
+        loops &= ~WF_BIT(loop->variable);
+        wf_division digits = loops ? wf_divide(&writer->ir, flat, loop->extent) : (wf_division){0, flat};
+        replacements->of[loop->variable] = digits.remainder;
+        flat = digits.quotient;
+    }
+}
+
+static bool has_one_step(const wf_nest *nest, const wf_nest_axis *axis) {
+    return !axis->varies && wf_axis_steps(axis, nest->writer->width) == 1;
+}
+
+static void name_counter(wf_nest *nest, wf_nest_axis *axis, const char *name) {
+    wf_writer *writer = nest->writer;
+    if (has_one_step(nest, axis))
+        axis->counter = wf_index_constant(&writer->ir, 0);
+    else if (axis->counter)
+        wf_name(writer, axis->counter, name);
+    else
+        axis->counter = wf_named_variable(writer, name, wf_axis_steps(axis, writer->width), axis->varies);
+}
+
+void wf_open_axis(wf_nest *nest, wf_nest_axis *axis, const char *first, const char *end, int stride) {
+    wf_writer *writer = nest->writer;
+    const char *name = wf_new_name(writer, axis->reduced ? "r" : "i");
+    const char *steps = wf_size(writer, wf_axis_steps(axis, writer->width), axis->varies);
+    /* A CPU's tile already fills the registers, and a driver that unrolls further only takes longer to compile. */
+    bool rolled = writer->emission->target->schedule == WEFT_SCHEDULE_SIMD;
+    wf_open_scope(writer, WF_TEXT(writer, "%sfor (%s %s = %s; %s < %s; %s += %d)", rolled ? "_Pragma(\"unroll 1\") " : "",
+                                  wf_type_name(writer->index_dtype, 1), name, first ? first : "0", name,
+                                  end ? end : steps, name, stride));
+    name_counter(nest, axis, name);
+}
+
+void wf_decode_axes(wf_nest *nest, int count, const char *flat) {
+    wf_writer *writer = nest->writer;
+    const char *type = wf_type_name(writer->index_dtype, 1);
+    int end = 0, remaining = 0;
+    for (int taken = 0; taken < count; end++) {
+        taken += !nest->axes.at[end].reduced;
+        remaining += !nest->axes.at[end].reduced && !has_one_step(nest, &nest->axes.at[end]);
+    }
+    while (end--) {
+        wf_nest_axis *axis = &nest->axes.at[end];
+        if (axis->reduced)
+            continue;
+        const char *digit = flat, *steps = wf_size(writer, wf_axis_steps(axis, writer->width), axis->varies);
+        if (!has_one_step(nest, axis) && --remaining) {
+            digit = wf_define(writer, writer->depth, type, WF_TEXT(writer, "(u%s)%s %% (u%s)%s", type, flat, type, steps)).text;
+            flat = wf_define(writer, writer->depth, type, WF_TEXT(writer, "(u%s)%s / (u%s)%s", type, flat, type, steps)).text;
+        }
+        name_counter(nest, axis, digit);
+    }
+}

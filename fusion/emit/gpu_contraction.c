@@ -1,0 +1,157 @@
+/* Fills cl/gpu_contraction.cl with a kernel's loads and stores. */
+#include "base/numbers.h"
+#include "fusion/emit/gpu_tiles.h"
+#include "fusion/emit/launch.h"
+#include "fusion/emit/schedule.h"
+#include "fusion/value.h"
+
+extern const char wf_cl_gpu_contraction[];
+
+enum { QUAD = 4 };
+
+/* A run of loops, cut into tiles. */
+typedef struct side {
+    const wf_nest_axis *axis;
+    int size;
+    wf_ref tile;
+    bool by_quads; /* its last four start early enough to be whole */
+} side;
+
+typedef struct product {
+    wf_writer *writer;
+    side rows, columns, depth;
+    wf_replacements replacements;
+} product;
+
+typedef struct fetch {
+    const char *text;
+    int width;
+    bool along_depth;
+} fetch;
+
+static side side_of(wf_writer *writer, const wf_nest_axis *axis, int size, const char *counter) {
+    return (side){axis, size, wf_named_variable(writer, counter, wf_ceil_div(axis->extent, size), axis->varies)};
+}
+
+/* Sets the side's loops to `within` (0 to 3) of the tile's quad `quad`. */
+static void place_in_quad(product *self, const side *along, wf_ref quad, wf_ref within) {
+    wf_writer *writer = self->writer;
+    wf_ir *ir = &writer->ir;
+    const wf_nest_axis *axis = along->axis;
+    wf_ref start = wf_add_scaled(ir, quad, along->size / QUAD, along->tile);
+    if (axis->extent % QUAD == 0 && !axis->varies)
+        start = wf_scale(ir, wf_at_most(writer, start, axis->extent / QUAD - 1, false), QUAD, 0);
+    else
+        start = wf_at_most(writer, wf_scale(ir, start, QUAD, 0), axis->extent - QUAD, axis->varies);
+    wf_spread_index(writer, axis->loops, wf_add_scaled(ir, start, 1, within), &self->replacements);
+}
+
+/* Sets the side's loops to the tile's unit that `name` counts. Returns the predicate that it is not past the end. */
+static wf_ref place(product *self, const side *along, const char *name, int width) {
+    wf_writer *writer = self->writer;
+    wf_ir *ir = &writer->ir;
+    wf_ref unit = wf_named_variable(writer, name, along->size / width, false);
+    wf_ref position = wf_add_scaled(ir, wf_scale(ir, unit, width, 0), along->size, along->tile);
+    if (width > 1) {
+        place_in_quad(self, along, unit, writer->lane);
+    } else if (along->by_quads) {
+        wf_division digits = wf_divide(ir, unit, QUAD);
+        place_in_quad(self, along, digits.quotient, digits.remainder);
+    } else {
+        wf_ref limited = wf_at_most(writer, position, along->axis->extent - 1, along->axis->varies);
+        wf_spread_index(writer, along->axis->loops, limited, &self->replacements);
+    }
+    return wf_within(ir, position, along->axis->extent);
+}
+
+static const wf_loop *last_loop(const wf_kernel *kernel, const side *along) {
+    const wf_loop *last = NULL;
+    WF_EACH (loop, kernel->loops)
+        last = along->axis->loops & WF_BIT(loop->variable) ? loop : last;
+    return last;
+}
+
+static fetch plan_fetch(const product *self, wf_ref operand, const side *across) {
+    const wf_kernel *kernel = self->writer->kernel;
+    const wf_ir *ir = &kernel->ir;
+    const bool *needed = wf_ir_needed(ir, self->writer->arena, &operand, 1);
+    while (operand && !(needed[operand] && wf_at(ir, operand)->kind == WF_IR_LOAD))
+        operand--;
+    const wf_loop *loops[] = {last_loop(kernel, across), last_loop(kernel, &self->depth)};
+    if (!operand || !loops[0] || !loops[1])
+        return (fetch){.width = 1};
+    const wf_instruction *load = wf_at(ir, operand);
+    wf_stride strides[] = {wf_stride_of(ir, load->operands[0], loops[0]->variable),
+                           wf_stride_of(ir, load->operands[0], loops[1]->variable)};
+    bool along_depth = wf_abs(strides[1].factor) < wf_abs(strides[0].factor);
+    const wf_loop *loop = loops[along_depth];
+    bool whole = (loop->extent % QUAD == 0 && !(along_depth ? &self->depth : across)->axis->varies) ||
+                 (!along_depth && across->by_quads);
+    bool contiguous = strides[along_depth].factor == 1 && !strides[along_depth].irregular &&
+                      !(wf_at(ir, load->operands[1])->variables & WF_BIT(loop->variable));
+    return (fetch){.width = whole && contiguous ? QUAD : 1, .along_depth = along_depth};
+}
+
+static fetch write_fetch(product *self, wf_ref operand, side *across, const char *array) {
+    wf_writer *writer = self->writer;
+    fetch planned = plan_fetch(self, operand, across);
+    across->by_quads |= planned.width > 1 && !planned.along_depth;
+    wf_open_scope(writer, NULL);
+    wf_name(writer, self->depth.tile, "step");
+    place(self, across, "across", planned.along_depth ? 1 : planned.width);
+    wf_ref inside = place(self, &self->depth, "deep", planned.along_depth ? planned.width : 1);
+    wf_ref value = wf_translate(&writer->kernel->ir, &writer->ir, &self->replacements, NULL, &operand, 1)[operand];
+    value = wf_select(&writer->ir, inside, value, wf_number(&writer->ir, wf_at(&writer->ir, value)->dtype, 0));
+    WF_LINE(writer, "%s[turn] = %s;", array, wf_write_at_width(writer, value, planned.width));
+    planned.text = wf_take_scope(writer);
+    return planned;
+}
+
+static const char *write_epilogue(product *self, weft_dtype dtype) {
+    wf_writer *writer = self->writer;
+    const wf_kernel *kernel = writer->kernel;
+    wf_open_scope(writer, NULL);
+    place(self, &self->rows, "row", 1);
+    place(self, &self->columns, "quad", QUAD);
+    wf_ref *given = WF_NEW(writer->arena, wf_ref, kernel->ir.code.count);
+    given[kernel->contraction.sum] = wf_named_value(writer, "sum", dtype, true);
+    const wf_ref *moved =
+        wf_translate(&kernel->ir, &writer->ir, &self->replacements, given, kernel->stores.at, kernel->stores.count);
+    wf_ref *stores = WF_NEW(writer->arena, wf_ref, kernel->stores.count);
+    for (int i = 0; i < kernel->stores.count; i++)
+        stores[i] = moved[kernel->stores.at[i]];
+    wf_write_stores(writer, stores, kernel->stores.count);
+    return wf_take_scope(writer);
+}
+
+wf_scheduled wf_schedule_gpu_contraction(wf_emission *emission, wf_kernel *kernel) {
+    const wf_contraction *contraction = &kernel->contraction;
+    weft_dtype dtype = wf_at(&kernel->ir, contraction->sum)->dtype;
+    wf_product_shape shape = {wf_axis_of(kernel, contraction->batch), wf_axis_of(kernel, contraction->rows),
+                              wf_axis_of(kernel, contraction->columns), wf_axis_of(kernel, contraction->depth),
+                              (int)weft_dtype_size(dtype)};
+    wf_gpu_tiles tiles = wf_choose_gpu_tiles(emission->target, &shape);
+    wf_writer *writer = wf_writer_create(emission, kernel, QUAD);
+    product self = {writer, side_of(writer, &shape.rows, tiles.rows, "row_tile"),
+                    side_of(writer, &shape.columns, tiles.columns, "column_tile"),
+                    side_of(writer, &shape.depth, tiles.depth, "step")};
+    self.columns.by_quads = true;
+    wf_spread_index(writer, contraction->batch, side_of(writer, &shape.batch, 1, "batch").tile, &self.replacements);
+    fetch left = write_fetch(&self, contraction->left, &self.rows, "lefts");
+    fetch right = write_fetch(&self, contraction->right, &self.columns, "rights");
+    const char *store = write_epilogue(&self, dtype);
+    int64_t row_tiles = wf_ceil_div(shape.rows.extent, tiles.rows);
+    int64_t column_tiles = wf_ceil_div(shape.columns.extent, tiles.columns);
+#define NUMBER(value) WF_TEXT(writer, "%d", value)
+    const char *source = wf_fill(
+        emission->arena, wf_cl_gpu_contraction, "TYPE", wf_type_name(dtype, 1), "INDEX", wf_type_name(writer->index_dtype, 1),
+        "ROWS", NUMBER(tiles.rows), "COLUMNS", NUMBER(tiles.columns), "DEPTH", NUMBER(tiles.depth),
+        "ROW_QUADS", NUMBER(tiles.row_quads), "COLUMN_QUADS", NUMBER(tiles.column_quads), "SLICES", NUMBER(tiles.slices),
+        "ROW_TILES", wf_size(writer, row_tiles, shape.rows.varies), "COLUMN_TILES", wf_size(writer, column_tiles, shape.columns.varies),
+        "STEPS", wf_size(writer, wf_ceil_div(shape.depth.extent, tiles.depth), shape.depth.varies),
+        "LEFT_TYPE", wf_type_name(dtype, left.width), "LEFT_WIDTH", NUMBER(left.width), "LEFT_ALONG_DEPTH", NUMBER(left.along_depth),
+        "RIGHT_TYPE", wf_type_name(dtype, right.width), "RIGHT_WIDTH", NUMBER(right.width), "RIGHT_ALONG_DEPTH", NUMBER(right.along_depth),
+        "SETUP", wf_written(writer), "FETCH_LEFT", left.text, "FETCH_RIGHT", right.text, "STORE", store, NULL);
+#undef NUMBER
+    return (wf_scheduled){writer, source, shape.batch.extent * row_tiles * column_tiles, wf_gpu_tile_items(&tiles)};
+}

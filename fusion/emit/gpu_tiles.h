@@ -1,0 +1,23 @@
+/* The sizes of cl/gpu_contraction.cl's tiles. */
+#ifndef WF_GPU_TILES_H
+#define WF_GPU_TILES_H
+
+#include "fusion/emit/nest.h"
+
+typedef struct wf_gpu_tiles {
+    int rows, columns, depth;
+    int row_quads, column_quads, slices;
+} wf_gpu_tiles;
+
+typedef struct wf_product_shape {
+    wf_nest_axis batch, rows, columns, depth;
+    int element_bytes;
+} wf_product_shape;
+
+wf_gpu_tiles wf_choose_gpu_tiles(const wf_target *target, const wf_product_shape *shape);
+
+static inline int wf_gpu_tile_items(const wf_gpu_tiles *tiles) {
+    return tiles->rows / 4 / tiles->row_quads * (tiles->columns / 4 / tiles->column_quads) * tiles->slices;
+}
+
+#endif

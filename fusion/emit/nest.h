@@ -1,0 +1,49 @@
+/* The body of every kernel but a GPU's contraction: a tile of results, their reductions pass by pass, and the stores.
+ * A schedule says what the axes are, and runs those that are not reduced. */
+#ifndef WF_NEST_H
+#define WF_NEST_H
+
+#include "fusion/emit/writer.h"
+#include "fusion/translate.h"
+
+/* Some of a kernel's loops, flattened in order and cut into steps of `unroll` instances. The last step starts early
+ * enough to be whole, and so repeats some work. */
+typedef struct wf_nest_axis {
+    uint64_t loops; /* their variables */
+    int64_t extent;
+    int unroll;
+    bool lanes; /* each instance is a vector */
+    bool reduced, varies;
+    wf_ref counter; /* of the steps */
+} wf_nest_axis;
+
+typedef struct wf_nest wf_nest;
+
+struct wf_nest {
+    wf_writer *writer;
+    WF_LIST(wf_nest_axis) axes; /* outermost first */
+
+    /* Where work-items share the reductions, which then have one axis: how many, which of them this is, and how to
+     * combine a variable across them. */
+    int sharers;
+    const char *sharer;
+    void (*combine)(wf_nest *nest, const char *variable, wf_scalar scalar, weft_dtype dtype, int width);
+    const void *schedule;
+};
+
+/* An axis of the loops with these variables, not unrolled. */
+wf_nest_axis wf_axis_of(const wf_kernel *kernel, uint64_t loops);
+int64_t wf_axis_steps(const wf_nest_axis *axis, int width);
+
+/* Sets the variables of `loops` to the digits of `flat`. */
+void wf_spread_index(wf_writer *writer, uint64_t loops, wf_ref flat, wf_replacements *replacements);
+
+/* Opens a scope that runs an axis from `first`, by `stride`, while below `end`; NULL means all its steps. */
+void wf_open_axis(wf_nest *nest, wf_nest_axis *axis, const char *first, const char *end, int stride);
+/* Gives the first `count` axes that are not reduced their counters from the digits of a variable. */
+void wf_decode_axes(wf_nest *nest, int count, const char *flat);
+
+/* Every axis that is not reduced has its counter. */
+void wf_write_tile(wf_nest *nest);
+
+#endif

@@ -1,0 +1,25 @@
+/* The schedules: each makes a kernel's source from a skeleton. */
+#ifndef WF_SCHEDULE_H
+#define WF_SCHEDULE_H
+
+#include "fusion/emit/nest.h"
+
+/* The source still holds $PARAMETERS, $NAME and the writer's sizes. */
+typedef struct wf_scheduled {
+    wf_writer *writer;
+    const char *source;
+    int64_t groups, group_size;
+} wf_scheduled;
+
+wf_scheduled wf_schedule_simd(wf_emission *emission, wf_kernel *kernel);
+wf_scheduled wf_schedule_gpu(wf_emission *emission, wf_kernel *kernel);
+wf_scheduled wf_schedule_gpu_contraction(wf_emission *emission, wf_kernel *kernel);
+
+/* The axes for the simd schedule, in a nest without a writer. Returns the width. */
+int wf_tile_for_simd(wf_arena *arena, const wf_target *target, const wf_kernel *kernel, wf_nest *nest);
+
+/* Roughly the instructions of one instance: those inside the reduced loops, or those outside. */
+int wf_instance_cost(const wf_kernel *kernel, bool inside);
+bool wf_computes_dtype(const wf_kernel *kernel, weft_dtype dtype);
+
+#endif

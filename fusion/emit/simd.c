@@ -1,0 +1,55 @@
+/* The simd schedule: shares a nest's outer axes among work-items. */
+#include "base/numbers.h"
+#include "fusion/emit/launch.h"
+#include "fusion/emit/schedule.h"
+
+extern const char wf_cl_simd[];
+
+enum {
+    ITEMS_PER_UNIT = 32, /* so that a thread that starts late, or is held up, delays the rest little */
+    LEAST_ITEM_COST = 2048
+};
+
+static int64_t items_wanted(const wf_nest *nest) {
+    const wf_writer *writer = nest->writer;
+    double counts[2] = {1, 1};
+    WF_EACH (axis, nest->axes)
+        counts[axis->reduced] *= (double)(wf_axis_steps(axis, writer->width) * axis->unroll);
+    double cost = counts[0] * (wf_instance_cost(writer->kernel, false) + counts[1] * wf_instance_cost(writer->kernel, true));
+    double most = ITEMS_PER_UNIT * writer->emission->target->compute_units;
+    return (int64_t)(cost / LEAST_ITEM_COST < most ? cost / LEAST_ITEM_COST + 1 : most);
+}
+
+wf_scheduled wf_schedule_simd(wf_emission *emission, wf_kernel *kernel) {
+    wf_nest nest = {0};
+    int width = wf_tile_for_simd(emission->arena, emission->target, kernel, &nest), free_axes = 0;
+    wf_writer *writer = nest.writer = wf_writer_create(emission, kernel, width);
+    bool varies = false;
+    WF_EACH (axis, nest.axes) {
+        free_axes += !axis->reduced;
+        varies |= axis->varies;
+        if (axis->lanes && axis->varies)
+            writer->lanes = wf_define(writer, 0, "int", wf_size(writer, wf_min(axis->extent, width), true)).text;
+    }
+    if (kernel->contraction.sum)
+        writer->whole_binding = (int)wf_at(&kernel->ir, kernel->contraction.right)->number;
+
+    /* The axes that are not reduced come first. Where sizes vary, the cut must not depend on them. */
+    int64_t wanted = items_wanted(&nest), outer = 1, steps = 1;
+    int cut = 0;
+    for (; cut < free_axes; outer *= steps, cut++) {
+        steps = wf_axis_steps(&nest.axes.at[cut], width);
+        if (cut == free_axes - 1 || (varies ? nest.axes.at[cut].varies : outer * steps >= wanted))
+            break;
+    }
+    int64_t pieces = wf_min(wf_ceil_div(wanted, outer), steps);
+    wf_decode_axes(&nest, cut, "outer");
+    for (int i = cut; i < free_axes; i++)
+        wf_open_axis(&nest, &nest.axes.at[i], i == cut ? "begin" : NULL, i == cut ? "end" : NULL, 1);
+    wf_write_tile(&nest);
+    while (writer->depth)
+        wf_close_scope(writer);
+    const char *source = wf_fill(emission->arena, wf_cl_simd, "PIECES", wf_size(writer, pieces, varies), "STEPS",
+                                 wf_size(writer, steps, varies), "BODY", wf_written(writer), NULL);
+    return (wf_scheduled){writer, source, outer * pieces, 1};
+}

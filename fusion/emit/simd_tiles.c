@@ -1,0 +1,162 @@
+/* The simd schedule's register tiles. */
+#include "base/numbers.h"
+#include "fusion/emit/schedule.h"
+#include "fusion/prepare.h"
+
+enum {
+    MOST_TILE_COST = 640,   /* beyond this, unrolling only slows the compiler */
+    MOST_WINDOW = 7,        /* unrolled, so that neighbouring results share its loads */
+    MOST_WINDOW_TERMS = 256,
+    MOST_ROW_POINTERS = 8,  /* where each row needs a register for its address */
+    MOST_BROADCAST_ROWS = 14,
+    RESIDENT_BYTES = 384 << 10 /* of weights that stay in the second-level cache while rows stream by */
+};
+
+typedef struct tiler {
+    wf_arena *arena;
+    const wf_kernel *kernel;
+    wf_nest *nest;
+    int registers;
+    int64_t inside, outside; /* the tile's cost so far */
+} tiler;
+
+static wf_nest_axis *add_axis(tiler *self, uint64_t loops) {
+    WF_PUSH(self->arena, self->nest->axes, wf_axis_of(self->kernel, loops));
+    return &self->nest->axes.at[self->nest->axes.count - 1];
+}
+
+static void add_axes(tiler *self, uint64_t loops) {
+    WF_EACH (loop, self->kernel->loops)
+        if (loops & WF_BIT(loop->variable))
+            add_axis(self, WF_BIT(loop->variable));
+}
+
+static int64_t affordable(const tiler *self, const wf_nest_axis *axis) {
+    int64_t fixed = axis->reduced ? self->outside : 0;
+    return wf_max((MOST_TILE_COST - fixed) / wf_max(self->inside + self->outside - fixed, 1), 1);
+}
+
+static void unroll(tiler *self, wf_nest_axis *axis, int64_t count) {
+    axis->unroll = (int)count;
+    self->inside *= count;
+    self->outside *= axis->reduced ? 1 : count;
+}
+
+static void unroll_if_short(tiler *self, wf_nest_axis *axis, int64_t most) {
+    if (!axis->varies && !axis->lanes && axis->unroll == 1 && axis->extent <= wf_min(most, affordable(self, axis)))
+        unroll(self, axis, axis->extent);
+}
+
+/* The time of `extent` rows in tiles of `rows`, each of which also costs about a row in shared loads and latency. */
+static int64_t time_in_tiles(int64_t extent, int64_t rows) {
+    return wf_ceil_div(extent, rows) * (rows + 1);
+}
+
+static int64_t best_unroll(const wf_nest_axis *axis, int64_t extent, int64_t most) {
+    if (axis->varies)
+        return most;
+    int64_t best = 1;
+    for (int64_t rows = 2; rows <= wf_min(most, extent); rows++)
+        best = time_in_tiles(extent, rows) < time_in_tiles(extent, best) ? rows : best;
+    return best;
+}
+
+static uint64_t last_loop_of(const wf_kernel *kernel, uint64_t loops) {
+    uint64_t last = 0;
+    WF_EACH (loop, kernel->loops)
+        last = loops & WF_BIT(loop->variable) ? WF_BIT(loop->variable) : last;
+    return last;
+}
+
+/* The tile's rows run along the last row loop, or along all of them where that one is too short to fill tiles. */
+static wf_nest_axis choose_rows(const tiler *self, int vectors) {
+    const wf_contraction *contraction = &self->kernel->contraction;
+    int64_t most = wf_min((self->registers - vectors - 1) / vectors, MOST_BROADCAST_ROWS);
+    wf_nest_axis last = wf_axis_of(self->kernel, last_loop_of(self->kernel, contraction->rows));
+    wf_nest_axis all = wf_axis_of(self->kernel, contraction->rows);
+    all.unroll = (int)best_unroll(&all, all.extent, wf_min(most, MOST_ROW_POINTERS));
+    last.unroll = (int)best_unroll(&last, last.extent, most);
+    int64_t apart = time_in_tiles(last.extent, last.unroll) * (all.extent / last.extent);
+    return all.varies || time_in_tiles(all.extent, all.unroll) * 17 < apart * 16 ? all : last;
+}
+
+static int tile_contraction(tiler *self) {
+    const wf_kernel *kernel = self->kernel;
+    const wf_contraction *contraction = &kernel->contraction;
+    wf_nest_axis columns = wf_axis_of(kernel, contraction->columns), depth = wf_axis_of(kernel, contraction->depth);
+    columns.lanes = true;
+    columns.unroll = contraction->panel_width / contraction->vector_width;
+    wf_nest_axis rows = choose_rows(self, columns.unroll);
+    int64_t bytes = columns.extent * depth.extent * (int64_t)weft_dtype_size(wf_at(&kernel->ir, contraction->sum)->dtype);
+    bool streams_rows = bytes <= RESIDENT_BYTES && !columns.varies && !depth.varies;
+    add_axes(self, contraction->batch);
+    if (!streams_rows)
+        WF_PUSH(self->arena, self->nest->axes, columns);
+    add_axes(self, contraction->rows & ~rows.loops);
+    WF_PUSH(self->arena, self->nest->axes, rows);
+    if (streams_rows)
+        WF_PUSH(self->arena, self->nest->axes, columns);
+    add_axes(self, contraction->depth);
+    self->inside = (int64_t)rows.unroll * columns.unroll * 6;
+    self->outside = 0;
+    for (int i = self->nest->axes.count - 1; self->nest->axes.at[i].reduced; i--) {
+        unroll_if_short(self, &self->nest->axes.at[i], WF_TINY_EXTENT);
+        if (self->nest->axes.at[i].unroll == 1)
+            break;
+    }
+    return contraction->vector_width;
+}
+
+static wf_nest_axis *last_axis(const tiler *self, bool reduced) {
+    wf_nest_axis *last = NULL;
+    WF_EACH (axis, self->nest->axes)
+        last = axis->reduced == reduced && !axis->lanes && axis->unroll == 1 ? axis : last;
+    return last;
+}
+
+/* Gives a reduction enough independent accumulators to hide the latency of adding. */
+static void tile_reduction(tiler *self, wf_nest_axis *lanes, int width, const wf_nest_axis *terms) {
+    int64_t most = self->registers / 4;
+    WF_EACH (axis, self->nest->axes)
+        most /= axis->reduced ? 1 : axis->unroll;
+    wf_nest_axis *window = last_axis(self, true), *rows = last_axis(self, false);
+    bool windowed = !lanes->reduced && !terms->varies && terms->extent <= MOST_WINDOW_TERMS;
+    if (window && (windowed || lanes->reduced))
+        unroll_if_short(self, window, windowed ? MOST_WINDOW : WF_TINY_EXTENT);
+    wf_nest_axis *axis = windowed && rows ? rows : lanes;
+    most = wf_max(wf_min(axis->reduced || axis->varies ? most / 2 : most, affordable(self, axis)), 1);
+    unroll(self, axis, best_unroll(axis, axis->lanes ? wf_ceil_div(axis->extent, width) : axis->extent, most));
+}
+
+static int tile_map(tiler *self, int width) {
+    const wf_kernel *kernel = self->kernel;
+    uint64_t loops[2] = {0};
+    WF_EACH (loop, kernel->loops)
+        loops[loop->reduced] |= WF_BIT(loop->variable);
+    add_axes(self, loops[0]);
+    add_axes(self, loops[1]);
+    wf_nest_axis *lanes = NULL, terms = wf_axis_of(kernel, loops[1]);
+    WF_EACH (axis, self->nest->axes)
+        lanes = axis->loops == last_loop_of(kernel, UINT64_MAX) ? axis : lanes;
+    if (!lanes)
+        return 1;
+    lanes->lanes = true;
+    while (!lanes->varies && width > lanes->extent)
+        width /= 2;
+    /* Short axes that lie between the lanes, or that share loads, such as a pixel's colours. */
+    for (int i = self->nest->axes.count - 1; i >= 0; i--)
+        if (!self->nest->axes.at[i].reduced && self->outside <= MOST_TILE_COST / WF_TINY_EXTENT)
+            unroll_if_short(self, &self->nest->axes.at[i], WF_TINY_EXTENT);
+    if (loops[1])
+        tile_reduction(self, lanes, width, &terms);
+    return width;
+}
+
+int wf_tile_for_simd(wf_arena *arena, const wf_target *target, const wf_kernel *kernel, wf_nest *nest) {
+    /* AVX-512 and NEON have 32 vector registers, and AVX2 has 16. */
+    tiler self = {arena, kernel, nest, target->vector_bytes == 32 ? 16 : 32, wf_instance_cost(kernel, true),
+                  wf_instance_cost(kernel, false)};
+    if (kernel->contraction.sum)
+        return tile_contraction(&self);
+    return tile_map(&self, target->vector_bytes / (wf_computes_dtype(kernel, WEFT_F64) ? 8 : 4));
+}

@@ -1,0 +1,118 @@
+/* Stores as text. */
+#include "base/numbers.h"
+#include "fusion/emit/address.h"
+#include "fusion/emit/launch.h"
+
+enum { MOST_INTERLEAVED = 4 };
+
+typedef struct store {
+    wf_address address;
+    const char *pointer, *value;
+    bool done;
+} store;
+
+static store prepare(wf_writer *writer, wf_ref ref) {
+    wf_instruction instruction = *wf_at(&writer->ir, ref);
+    store prepared = {wf_address_of(writer, instruction.number, instruction.operands[0])};
+    const wf_address *address = &prepared.address;
+    const char *type = wf_type_name(address->dtype, address->width);
+    prepared.pointer = WF_TEXT(writer, "(b%d + %s)", address->binding, wf_write(writer, address->first).text);
+    prepared.value = wf_write_at_width(writer, instruction.operands[1], address->width);
+    if (wf_at(&writer->ir, instruction.operands[1])->dtype != address->dtype)
+        prepared.value = wf_define(writer, writer->depth, type, WF_TEXT(writer, "convert_%s(%s)", type, prepared.value)).text;
+    return prepared;
+}
+
+/* Last lane first, since lanes that do not exist repeat the address of the last that does. */
+static void write_lane_by_lane(wf_writer *writer, const store *one) {
+    const wf_address *address = &one->address;
+    const char *offsets = address->spread ? wf_write(writer, address->spread).text : NULL;
+    for (int lane = address->width - 1; lane >= 0; lane--) {
+        const char *offset = offsets ? WF_TEXT(writer, "%s.s%x", offsets, (unsigned)lane)
+                                     : WF_TEXT(writer, "%d * %s", lane, wf_size(writer, address->stride, false));
+        WF_LINE(writer, "%s[%s] = %s.s%x;", one->pointer, offset, one->value, (unsigned)lane);
+    }
+}
+
+static void write_interleaved(wf_writer *writer, store *const *parts, int count) {
+    const wf_address *address = &parts[0]->address;
+    int width = address->width;
+    for (int vector = 0; vector < count; vector++) {
+        wf_text lanes = {.arena = writer->arena};
+        for (int at = vector * width; at < (vector + 1) * width; at++)
+            wf_text_add(&lanes, "%s%s.s%x", lanes.length ? ", " : "", parts[at % count]->value, (unsigned)(at / count));
+        WF_LINE(writer, "vstore%d((%s)(%s), %d, %s);", width, wf_type_name(address->dtype, width), lanes.chars, vector,
+                parts[0]->pointer);
+    }
+}
+
+static void write_whole(wf_writer *writer, store *const *parts, int count) {
+    const store *one = parts[0];
+    const wf_address *address = &one->address;
+    if (count > 1)
+        write_interleaved(writer, parts, count);
+    else if (address->width == 1)
+        WF_LINE(writer, "*%s = %s;", one->pointer, one->value);
+    else if (wf_is_aligned(writer, address))
+        WF_LINE(writer, "*(__global %s *)%s = %s;", wf_type_name(address->dtype, address->width), one->pointer, one->value);
+    else if (address->stride == 1)
+        WF_LINE(writer, "vstore%d(%s, 0, %s);", address->width, one->value, one->pointer);
+    else
+        write_lane_by_lane(writer, one);
+}
+
+static void write_parts(wf_writer *writer, store *const *parts, int count) {
+    bool partial = writer->lanes && parts[0]->address.stride;
+    if (partial)
+        wf_open_scope(writer, WF_TEXT(writer, "if (%s == %d)", writer->lanes, writer->width));
+    write_whole(writer, parts, count);
+    if (partial) {
+        wf_close_scope(writer);
+        wf_open_scope(writer, "else");
+        for (int i = 0; i < count; i++)
+            WF_LINE(writer, "%s(%s, %s, %s, %s);", wf_slow_path(writer, &parts[i]->address, "store"), parts[i]->pointer,
+                    wf_size(writer, parts[i]->address.stride, false), parts[i]->value, writer->lanes);
+        wf_close_scope(writer);
+    }
+    for (int i = 0; i < count; i++)
+        parts[i]->done = true;
+}
+
+/* Finds the stores that fill the gaps between the lanes of parts[0]. Returns how many there are with it, or 0. */
+static int find_interleaved(wf_writer *writer, store *all, int count, store **parts) {
+    const wf_address *first = &parts[0]->address;
+    if (parts[0]->done || first->stride < 2 || !wf_is_shuffled(writer, first))
+        return 0;
+    for (int gap = 1; gap < first->stride; gap++) {
+        wf_ref wanted = wf_scale(&writer->ir, first->first, 1, gap);
+        parts[gap] = NULL;
+        for (store *other = all; other < all + count; other++)
+            if (other->address.binding == first->binding && other->address.first == wanted &&
+                other->address.stride == first->stride)
+                parts[gap] = other;
+        if (!parts[gap])
+            return 0;
+    }
+    return (int)first->stride;
+}
+
+void wf_write_stores(wf_writer *writer, const wf_ref *stores, int count) {
+    store *all = WF_NEW(writer->arena, store, count), *parts[MOST_INTERLEAVED];
+    for (int i = 0; i < count; i++) {
+        parts[0] = &all[i];
+        all[i] = prepare(writer, stores[i]);
+        if (all[i].address.stride < 2 || !wf_is_shuffled(writer, &all[i].address))
+            write_parts(writer, parts, 1);
+    }
+    for (int i = 0; i < count; i++) {
+        parts[0] = &all[i];
+        int found = find_interleaved(writer, all, count, parts);
+        if (found)
+            write_parts(writer, parts, found);
+    }
+    for (int i = 0; i < count; i++) {
+        parts[0] = &all[i];
+        if (!all[i].done)
+            write_parts(writer, parts, 1);
+    }
+}
