@@ -43,7 +43,8 @@ bool wf_is_aligned(const wf_writer *writer, const wf_address *address) {
 const char *wf_slow_path(wf_writer *writer, const wf_address *address, const char *verb) {
     const char *type = wf_type_name(address->dtype, 1);
     if (!strstr(wf_text_string(&writer->helpers), WF_TEXT(writer, "_load_%s(", type)))
-        wf_text_add(&writer->helpers, "%s",
-                    wf_fill(writer->arena, wf_cl_lanes, "TYPE", type, "WIDTH", WF_TEXT(writer, "%d", writer->width), NULL));
+        wf_text_add(
+            &writer->helpers, "%s",
+            wf_fill(writer->arena, wf_cl_lanes, "TYPE", type, "WIDTH", WF_TEXT(writer, "%d", writer->width), NULL));
     return WF_TEXT(writer, "$NAME_%s_%s", verb, type);
 }

@@ -51,9 +51,9 @@ void wf_open_axis(wf_nest *nest, wf_nest_axis *axis, const char *first, const ch
     const char *steps = wf_size(writer, wf_axis_steps(axis, writer->width), axis->varies);
     /* A CPU's tile already fills the registers, and a driver that unrolls further only takes longer to compile. */
     bool rolled = writer->emission->target->schedule == WEFT_SCHEDULE_SIMD;
-    wf_open_scope(writer, WF_TEXT(writer, "%sfor (%s %s = %s; %s < %s; %s += %d)", rolled ? "_Pragma(\"unroll 1\") " : "",
-                                  wf_type_name(writer->index_dtype, 1), name, first ? first : "0", name,
-                                  end ? end : steps, name, stride));
+    wf_open_scope(writer, WF_TEXT(writer, "%sfor (%s %s = %s; %s < %s; %s += %d)",
+                                  rolled ? "_Pragma(\"unroll 1\") " : "", wf_type_name(writer->index_dtype, 1), name,
+                                  first ? first : "0", name, end ? end : steps, name, stride));
     name_counter(nest, axis, name);
 }
 
@@ -71,8 +71,11 @@ void wf_decode_axes(wf_nest *nest, int count, const char *flat) {
             continue;
         const char *digit = flat, *steps = wf_size(writer, wf_axis_steps(axis, writer->width), axis->varies);
         if (!has_one_step(nest, axis) && --remaining) {
-            digit = wf_define(writer, writer->depth, type, WF_TEXT(writer, "(u%s)%s %% (u%s)%s", type, flat, type, steps)).text;
-            flat = wf_define(writer, writer->depth, type, WF_TEXT(writer, "(u%s)%s / (u%s)%s", type, flat, type, steps)).text;
+            digit =
+                wf_define(writer, writer->depth, type, WF_TEXT(writer, "(u%s)%s %% (u%s)%s", type, flat, type, steps))
+                    .text;
+            flat = wf_define(writer, writer->depth, type, WF_TEXT(writer, "(u%s)%s / (u%s)%s", type, flat, type, steps))
+                       .text;
         }
         name_counter(nest, axis, digit);
     }

@@ -17,7 +17,8 @@ int wf_instance_cost(const wf_kernel *kernel, bool inside) {
     int cost = 0;
     WF_EACH (instruction, kernel->ir.code) {
         bool function = instruction->kind == WF_IR_SCALAR && wf_scalars[instruction->scalar].accepts == WF_FLOATS;
-        if (instruction->kind >= WF_IR_LOAD && (instruction->variables & reduced || instruction->kind == WF_IR_REDUCE) == inside)
+        if (instruction->kind >= WF_IR_LOAD &&
+            (instruction->variables & reduced || instruction->kind == WF_IR_REDUCE) == inside)
             cost += function ? FUNCTION_COST : 1;
     }
     return cost;
@@ -36,7 +37,8 @@ typedef struct template {
     WF_LIST(int64_t) sizes;
     WF_LIST(bool) varies;
     wf_key key;
-} template;
+}
+template;
 
 static template take_sizes_out(wf_arena *arena, const char *source, wf_key key) {
     template result = {.key = key};

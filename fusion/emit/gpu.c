@@ -111,10 +111,10 @@ wf_scheduled wf_schedule_gpu(wf_emission *emission, wf_kernel *kernel) {
     wf_write_tile(&nest);
 
     int per_group = group_size / nest.sharers;
-    const char *source = wf_fill(
-        arena, wf_cl_gpu, "TILES", WF_TEXT(writer, "%d", per_group), "SHARERS", WF_TEXT(writer, "%d", nest.sharers),
-        "SHARERS_ADJOIN", work.last.reduced ? "1" : "0", "SHARED_TYPE", wf_type_name(WEFT_I64, work.last.reduced ? 1 : width),
-        "INDEX", wf_type_name(writer->index_dtype, 1), "TILE_COUNT", wf_size(writer, tiles, work.varies), "BODY",
-        wf_written(writer), NULL);
+    const char *source =
+        wf_fill(arena, wf_cl_gpu, "TILES", WF_TEXT(writer, "%d", per_group), "SHARERS",
+                WF_TEXT(writer, "%d", nest.sharers), "SHARERS_ADJOIN", work.last.reduced ? "1" : "0", "SHARED_TYPE",
+                wf_type_name(WEFT_I64, work.last.reduced ? 1 : width), "INDEX", wf_type_name(writer->index_dtype, 1),
+                "TILE_COUNT", wf_size(writer, tiles, work.varies), "BODY", wf_written(writer), NULL);
     return (wf_scheduled){writer, source, wf_ceil_div(tiles, per_group), group_size};
 }

@@ -144,14 +144,16 @@ wf_scheduled wf_schedule_gpu_contraction(wf_emission *emission, wf_kernel *kerne
     int64_t column_tiles = wf_ceil_div(shape.columns.extent, tiles.columns);
 #define NUMBER(value) WF_TEXT(writer, "%d", value)
     const char *source = wf_fill(
-        emission->arena, wf_cl_gpu_contraction, "TYPE", wf_type_name(dtype, 1), "INDEX", wf_type_name(writer->index_dtype, 1),
-        "ROWS", NUMBER(tiles.rows), "COLUMNS", NUMBER(tiles.columns), "DEPTH", NUMBER(tiles.depth),
-        "ROW_QUADS", NUMBER(tiles.row_quads), "COLUMN_QUADS", NUMBER(tiles.column_quads), "SLICES", NUMBER(tiles.slices),
-        "ROW_TILES", wf_size(writer, row_tiles, shape.rows.varies), "COLUMN_TILES", wf_size(writer, column_tiles, shape.columns.varies),
-        "STEPS", wf_size(writer, wf_ceil_div(shape.depth.extent, tiles.depth), shape.depth.varies),
-        "LEFT_TYPE", wf_type_name(dtype, left.width), "LEFT_WIDTH", NUMBER(left.width), "LEFT_ALONG_DEPTH", NUMBER(left.along_depth),
-        "RIGHT_TYPE", wf_type_name(dtype, right.width), "RIGHT_WIDTH", NUMBER(right.width), "RIGHT_ALONG_DEPTH", NUMBER(right.along_depth),
-        "SETUP", wf_written(writer), "FETCH_LEFT", left.text, "FETCH_RIGHT", right.text, "STORE", store, NULL);
+        emission->arena, wf_cl_gpu_contraction, "TYPE", wf_type_name(dtype, 1), "INDEX",
+        wf_type_name(writer->index_dtype, 1), "ROWS", NUMBER(tiles.rows), "COLUMNS", NUMBER(tiles.columns), "DEPTH",
+        NUMBER(tiles.depth), "ROW_QUADS", NUMBER(tiles.row_quads), "COLUMN_QUADS", NUMBER(tiles.column_quads), "SLICES",
+        NUMBER(tiles.slices), "ROW_TILES", wf_size(writer, row_tiles, shape.rows.varies), "COLUMN_TILES",
+        wf_size(writer, column_tiles, shape.columns.varies), "STEPS",
+        wf_size(writer, wf_ceil_div(shape.depth.extent, tiles.depth), shape.depth.varies), "LEFT_TYPE",
+        wf_type_name(dtype, left.width), "LEFT_WIDTH", NUMBER(left.width), "LEFT_ALONG_DEPTH", NUMBER(left.along_depth),
+        "RIGHT_TYPE", wf_type_name(dtype, right.width), "RIGHT_WIDTH", NUMBER(right.width), "RIGHT_ALONG_DEPTH",
+        NUMBER(right.along_depth), "SETUP", wf_written(writer), "FETCH_LEFT", left.text, "FETCH_RIGHT", right.text,
+        "STORE", store, NULL);
 #undef NUMBER
     return (wf_scheduled){writer, source, shape.batch.extent * row_tiles * column_tiles, wf_gpu_tile_items(&tiles)};
 }

@@ -2,16 +2,17 @@
 #include "base/numbers.h"
 #include <math.h>
 
-static const wf_gpu_tiles candidates[] = {
-    {128, 128, 8, 2, 2, 1}, {128, 64, 16, 2, 1, 1}, {64, 64, 16, 1, 1, 1},  {128, 32, 16, 1, 1, 1},
-    {64, 32, 32, 1, 1, 2},  {32, 32, 32, 1, 1, 4},  {32, 32, 64, 1, 1, 4},  {16, 32, 64, 1, 1, 8},
-    {16, 16, 64, 1, 1, 16}, {128, 16, 16, 1, 1, 1}, {64, 16, 16, 1, 1, 2},  {32, 32, 16, 1, 1, 1},
-    {16, 16, 16, 1, 1, 4},  {8, 8, 8, 1, 1, 1},     {4, 4, 4, 1, 1, 1}};
+static const wf_gpu_tiles candidates[] = {{128, 128, 8, 2, 2, 1}, {128, 64, 16, 2, 1, 1}, {64, 64, 16, 1, 1, 1},
+                                          {128, 32, 16, 1, 1, 1}, {64, 32, 32, 1, 1, 2},  {32, 32, 32, 1, 1, 4},
+                                          {32, 32, 64, 1, 1, 4},  {16, 32, 64, 1, 1, 8},  {16, 16, 64, 1, 1, 16},
+                                          {128, 16, 16, 1, 1, 1}, {64, 16, 16, 1, 1, 2},  {32, 32, 16, 1, 1, 1},
+                                          {16, 16, 16, 1, 1, 4},  {8, 8, 8, 1, 1, 1},     {4, 4, 4, 1, 1, 1}};
 
 static bool fits(const wf_target *target, const wf_gpu_tiles *tiles, int element_bytes) {
     int staged = 2 * tiles->depth * (tiles->rows + tiles->columns + 8);
     int parts = tiles->slices > 1 ? tiles->slices * tiles->rows * tiles->columns : 0;
-    return wf_gpu_tile_items(tiles) <= target->max_work_group && wf_max(staged, parts) * element_bytes < target->local_bytes &&
+    return wf_gpu_tile_items(tiles) <= target->max_work_group &&
+           wf_max(staged, parts) * element_bytes < target->local_bytes &&
            (element_bytes == 4 || tiles->row_quads * tiles->column_quads <= 2);
 }
 
@@ -22,7 +23,8 @@ static int64_t assumed(const wf_nest_axis *axis, int64_t typical) {
 /* In cycles of a compute unit with 128 lanes. Resident groups overlap one another's waits for memory. */
 static double estimate(const wf_target *target, const wf_product_shape *shape, const wf_gpu_tiles *tiles) {
     enum { LANES = 128, STEP_LATENCY = 500, RESIDENT_ITEMS = 1024, FETCH_COST = 8, STORE_COST = 16, TYPICAL = 256 };
-    double groups = (double)assumed(&shape->batch, 1) * (double)wf_ceil_div(assumed(&shape->rows, TYPICAL), tiles->rows) *
+    double groups = (double)assumed(&shape->batch, 1) *
+                    (double)wf_ceil_div(assumed(&shape->rows, TYPICAL), tiles->rows) *
                     (double)wf_ceil_div(assumed(&shape->columns, TYPICAL), tiles->columns);
     double steps = (double)wf_ceil_div(assumed(&shape->depth, TYPICAL), tiles->depth);
     double quads = tiles->row_quads * tiles->column_quads, items = wf_gpu_tile_items(tiles);

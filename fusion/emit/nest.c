@@ -59,7 +59,8 @@ static wf_ref coordinate(wf_writer *writer, const wf_nest_axis *axis, int copy) 
     wf_ref start = wf_scale(&writer->ir, axis->counter, axis->unroll, 0);
     if (axis->varies && axis->unroll > 1)
         return wf_at_most(writer, wf_scale(&writer->ir, start, 1, copy), axis->extent - 1, true);
-    return wf_scale(&writer->ir, axis->varies ? start : wf_at_most(writer, start, axis->extent - axis->unroll, false), 1, copy);
+    return wf_scale(&writer->ir, axis->varies ? start : wf_at_most(writer, start, axis->extent - axis->unroll, false),
+                    1, copy);
 }
 
 /* A `term` of -1 stands outside the reduced loops. */
@@ -79,7 +80,8 @@ static instance instance_at(const tile *self, int result, int term) {
 }
 
 static const wf_ref *translate(const tile *self, const instance *point, int result, const wf_ref *roots, int count) {
-    return wf_translate(&self->kernel->ir, &self->writer->ir, &point->replacements, self->finished[result], roots, count);
+    return wf_translate(&self->kernel->ir, &self->writer->ir, &point->replacements, self->finished[result], roots,
+                        count);
 }
 
 /* Returns how many scopes it has opened. */
@@ -130,7 +132,8 @@ static accumulator declare_accumulator(const tile *self, const wf_instruction *r
     int width = accumulator_width(self, reduction);
     const char *type = wf_type_name(reduction->dtype, width);
     accumulator declared = {wf_new_name(writer, "a"), is_flushed(self, reduction) ? wf_new_name(writer, "t") : NULL};
-    WF_LINE(writer, "%s %s = %s;", type, declared.name, wf_write_at_width(writer, identity_of(writer, reduction), width));
+    WF_LINE(writer, "%s %s = %s;", type, declared.name,
+            wf_write_at_width(writer, identity_of(writer, reduction), width));
     if (declared.total)
         WF_LINE(writer, "%s %s = 0;", type, declared.total);
     return declared;
@@ -148,11 +151,13 @@ static void accumulate(const tile *self, const wf_instruction *reduction, const 
         WF_LINE(writer, "%s += %s * %s;", name, left, wf_write_at_width(writer, product.operands[1], width));
     } else {
         const char *text = wf_write_at_width(writer, term, width);
-        WF_LINE(writer, "%s = %s;", name, wf_scalar_text(writer, reduction->scalar, reduction->dtype, width, name, text));
+        WF_LINE(writer, "%s = %s;", name,
+                wf_scalar_text(writer, reduction->scalar, reduction->dtype, width, name, text));
     }
 }
 
-static const char *combined(wf_writer *writer, const wf_instruction *reduction, int width, const char *a, const char *b) {
+static const char *combined(wf_writer *writer, const wf_instruction *reduction, int width, const char *a,
+                            const char *b) {
     const char *name = wf_new_name(writer, "a");
     WF_LINE(writer, "%s %s = %s;", wf_type_name(reduction->dtype, width), name,
             wf_scalar_text(writer, reduction->scalar, reduction->dtype, width, a, b));
@@ -169,7 +174,8 @@ static wf_ref finish(const tile *self, const wf_instruction *reduction, const ac
         value = value ? combined(writer, reduction, width, value, chain) : chain;
     }
     for (; width > 1 && self->lanes->reduced; width /= 2)
-        value = combined(writer, reduction, width / 2, WF_TEXT(writer, "%s.lo", value), WF_TEXT(writer, "%s.hi", value));
+        value =
+            combined(writer, reduction, width / 2, WF_TEXT(writer, "%s.lo", value), WF_TEXT(writer, "%s.hi", value));
     if (self->nest->sharers > 1)
         self->nest->combine(self->nest, value, reduction->scalar, reduction->dtype, width);
     return wf_named_value(writer, value, reduction->dtype, width > 1);

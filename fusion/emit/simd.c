@@ -15,7 +15,8 @@ static int64_t items_wanted(const wf_nest *nest) {
     double counts[2] = {1, 1};
     WF_EACH (axis, nest->axes)
         counts[axis->reduced] *= (double)(wf_axis_steps(axis, writer->width) * axis->unroll);
-    double cost = counts[0] * (wf_instance_cost(writer->kernel, false) + counts[1] * wf_instance_cost(writer->kernel, true));
+    double cost =
+        counts[0] * (wf_instance_cost(writer->kernel, false) + counts[1] * wf_instance_cost(writer->kernel, true));
     double most = ITEMS_PER_UNIT * writer->emission->target->compute_units;
     return (int64_t)(cost / LEAST_ITEM_COST < most ? cost / LEAST_ITEM_COST + 1 : most);
 }

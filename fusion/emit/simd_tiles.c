@@ -4,10 +4,10 @@
 #include "fusion/prepare.h"
 
 enum {
-    MOST_TILE_COST = 640,   /* beyond this, unrolling only slows the compiler */
-    MOST_WINDOW = 7,        /* unrolled, so that neighbouring results share its loads */
+    MOST_TILE_COST = 640, /* beyond this, unrolling only slows the compiler */
+    MOST_WINDOW = 7,      /* unrolled, so that neighbouring results share its loads */
     MOST_WINDOW_TERMS = 256,
-    MOST_ROW_POINTERS = 8,  /* where each row needs a register for its address */
+    MOST_ROW_POINTERS = 8, /* where each row needs a register for its address */
     MOST_BROADCAST_ROWS = 14,
     RESIDENT_BYTES = 384 << 10 /* of weights that stay in the second-level cache while rows stream by */
 };
@@ -87,7 +87,8 @@ static int tile_contraction(tiler *self) {
     columns.lanes = true;
     columns.unroll = contraction->panel_width / contraction->vector_width;
     wf_nest_axis rows = choose_rows(self, columns.unroll);
-    int64_t bytes = columns.extent * depth.extent * (int64_t)weft_dtype_size(wf_at(&kernel->ir, contraction->sum)->dtype);
+    int64_t bytes =
+        columns.extent * depth.extent * (int64_t)weft_dtype_size(wf_at(&kernel->ir, contraction->sum)->dtype);
     bool streams_rows = bytes <= RESIDENT_BYTES && !columns.varies && !depth.varies;
     add_axes(self, contraction->batch);
     if (!streams_rows)
@@ -154,7 +155,11 @@ static int tile_map(tiler *self, int width) {
 
 int wf_tile_for_simd(wf_arena *arena, const wf_target *target, const wf_kernel *kernel, wf_nest *nest) {
     /* AVX-512 and NEON have 32 vector registers, and AVX2 has 16. */
-    tiler self = {arena, kernel, nest, target->vector_bytes == 32 ? 16 : 32, wf_instance_cost(kernel, true),
+    tiler self = {arena,
+                  kernel,
+                  nest,
+                  target->vector_bytes == 32 ? 16 : 32,
+                  wf_instance_cost(kernel, true),
                   wf_instance_cost(kernel, false)};
     if (kernel->contraction.sum)
         return tile_contraction(&self);

@@ -95,7 +95,8 @@ static wf_word write_position(wf_writer *writer, const wf_instruction *position,
         WF_TEXT(writer, "convert_%s(%s)", type, wf_write_at_width(writer, position->operands[0], width));
     value = wf_define(writer, depth, type, value).text;
     if (wf_dtype_in(given, WF_SIGNED))
-        value = wf_define(writer, depth, type, WF_TEXT(writer, "%s < 0 ? %s + %s : %s", value, value, extent, value)).text;
+        value =
+            wf_define(writer, depth, type, WF_TEXT(writer, "%s < 0 ? %s + %s : %s", value, value, extent, value)).text;
     const char *outside = WF_TEXT(writer, "(as_u%s(%s) >= as_u%s(%s))", type, value, type, extent);
     const char *fault = WF_TEXT(writer, "convert_%s(%s)", ints, outside);
     if (position->operands[1]) {
@@ -109,7 +110,8 @@ static wf_word write_position(wf_writer *writer, const wf_instruction *position,
               WF_TEXT(writer, "%s(%s) ? (*%s = 1) : 0", width > 1 ? "any" : "", fault,
                       wf_extra_binding(writer, &writer->status_binding, status)));
     const char *result = wf_type_name(dtype_at(writer, width), width);
-    return wf_define(writer, depth, result, WF_TEXT(writer, "convert_%s(%s ? (%s)0 : %s)", result, outside, type, value));
+    return wf_define(writer, depth, result,
+                     WF_TEXT(writer, "convert_%s(%s ? (%s)0 : %s)", result, outside, type, value));
 }
 
 wf_word wf_write_index(wf_writer *writer, wf_ref ref) {

@@ -44,7 +44,8 @@ static wf_word read_plainly(wf_writer *writer, const wf_address *address) {
 static wf_word read_inside_buffer(wf_writer *writer, const wf_address *address) {
     wf_word fast = read_plainly(writer, address);
     const char *first = wf_write(writer, address->first).text, *stride = wf_size(writer, address->stride, false);
-    int64_t reach = address->stride * (address->width - 1), size = writer->kernel->bindings.at[address->binding].elements;
+    int64_t reach = address->stride * (address->width - 1),
+            size = writer->kernel->bindings.at[address->binding].elements;
     const char *lowest = reach < 0 ? WF_TEXT(writer, "(%s + %s)", first, wf_size(writer, reach, false)) : first;
     fast.text = WF_TEXT(writer, "(ulong)%s < (ulong)%s ? %s : %s(b%d, %s, %s, %s)", lowest,
                         wf_size(writer, wf_max(size - wf_abs(reach), 0), writer->varying), fast.text,
@@ -59,8 +60,9 @@ static wf_word read_scattered(wf_writer *writer, const wf_address *address, wf_r
     const char *pointer = WF_TEXT(writer, "(b%d + %s)", address->binding, first.text);
     if (predicate) {
         offsets = deeper(deeper(offsets, first), wf_write(writer, predicate));
-        offsets.text = WF_TEXT(writer, "convert_%s(%s) != 0 ? %s + (%s)%s : (%s)0", type,
-                               wf_write_at_width(writer, predicate, address->width), offsets.text, type, first.text, type);
+        offsets.text =
+            WF_TEXT(writer, "convert_%s(%s) != 0 ? %s + (%s)%s : (%s)0", type,
+                    wf_write_at_width(writer, predicate, address->width), offsets.text, type, first.text, type);
         pointer = WF_TEXT(writer, "b%d", address->binding);
     }
     offsets = wf_define(writer, offsets.depth, type, offsets.text);
@@ -99,8 +101,9 @@ static wf_word read_or_zeros(wf_writer *writer, const wf_address *address, wf_re
     }
     const char *type = WF_TEXT(writer, "__global const %s *", wf_type_name(address->dtype, 1));
     wf_word start = deeper(wf_write(writer, base), holds), rest = wf_write(writer, offset);
-    start = wf_define(writer, start.depth, type,
-                      WF_TEXT(writer, "%s ? b%d + %s : %s", holds.text, address->binding, start.text, zeros_for(writer, type)));
+    start = wf_define(
+        writer, start.depth, type,
+        WF_TEXT(writer, "%s ? b%d + %s : %s", holds.text, address->binding, start.text, zeros_for(writer, type)));
     start.text = read_lanes(writer, address, WF_TEXT(writer, "%s + %s", start.text, rest.text));
     return deeper(start, rest);
 }
@@ -145,7 +148,8 @@ wf_word wf_write_load(wf_writer *writer, wf_ref load) {
     if (predicate) {
         wf_word holds = wf_write(writer, predicate);
         value = deeper(value, holds);
-        value.text = WF_TEXT(writer, "%s ? %s : (%s)0", holds.text, value.text, wf_type_name(address.dtype, address.width));
+        value.text =
+            WF_TEXT(writer, "%s ? %s : (%s)0", holds.text, value.text, wf_type_name(address.dtype, address.width));
     }
     return widened(writer, &address, value);
 }

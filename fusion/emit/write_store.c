@@ -19,7 +19,8 @@ static store prepare(wf_writer *writer, wf_ref ref) {
     prepared.pointer = WF_TEXT(writer, "(b%d + %s)", address->binding, wf_write(writer, address->first).text);
     prepared.value = wf_write_at_width(writer, instruction.operands[1], address->width);
     if (wf_at(&writer->ir, instruction.operands[1])->dtype != address->dtype)
-        prepared.value = wf_define(writer, writer->depth, type, WF_TEXT(writer, "convert_%s(%s)", type, prepared.value)).text;
+        prepared.value =
+            wf_define(writer, writer->depth, type, WF_TEXT(writer, "convert_%s(%s)", type, prepared.value)).text;
     return prepared;
 }
 
@@ -54,7 +55,8 @@ static void write_whole(wf_writer *writer, store *const *parts, int count) {
     else if (address->width == 1)
         WF_LINE(writer, "*%s = %s;", one->pointer, one->value);
     else if (wf_is_aligned(writer, address))
-        WF_LINE(writer, "*(__global %s *)%s = %s;", wf_type_name(address->dtype, address->width), one->pointer, one->value);
+        WF_LINE(writer, "*(__global %s *)%s = %s;", wf_type_name(address->dtype, address->width), one->pointer,
+                one->value);
     else if (address->stride == 1)
         WF_LINE(writer, "vstore%d(%s, 0, %s);", address->width, one->value, one->pointer);
     else
