@@ -114,7 +114,7 @@ static weft_status parse_header(cursor text, header *result) {
 }
 
 static void copy_from_column_major(uint8_t *out, const uint8_t *values, weft_dims shape, size_t item) {
-    int64_t position[WEFT_MAX_RANK] = {0}, stride[WEFT_MAX_RANK], offset = 0;
+    int64_t position[WEFT_MAX_RANK] = {0}, stride[WEFT_MAX_RANK] = {0}, offset = 0;
     for (int axis = 0; axis < shape.count; axis++)
         stride[axis] = axis ? stride[axis - 1] * shape.at[axis - 1] : (int64_t)item;
     for (int64_t left = weft_dims_product(shape); left > 0; left--, out += item) {
@@ -181,14 +181,13 @@ static weft_status write_npy(const char *path, weft_dtype dtype, weft_dims shape
     return wf_write_file(path, 2, (wf_bytes[]){{start, length}, {data, wf_type_bytes(dtype, shape)}});
 }
 
-static weft_status write_widened(const char *path, const weft_array *array) {
-    size_t count = (size_t)weft_dims_product(array->shape);
+static weft_status write_widened(const char *path, weft_dims shape, const uint16_t *values, size_t count) {
     uint32_t *wide = wf_allocate(count, sizeof *wide);
     if (!wide)
         return WEFT_OUT_OF_MEMORY;
-    for (size_t i = 0; i < count; i++)
-        wide[i] = (uint32_t)((const uint16_t *)array->data)[i] << 16;
-    weft_status status = write_npy(path, WEFT_F32, array->shape, wide);
+    for (size_t i = 0; values && i < count; i++)
+        wide[i] = (uint32_t)values[i] << 16;
+    weft_status status = write_npy(path, WEFT_F32, shape, wide);
     weft_free(wide);
     return status;
 }
@@ -201,6 +200,6 @@ weft_status weft_array_save(const char *path, const weft_array *array) {
     if (held < needed)
         return wf_fail(WEFT_INVALID, "array_save: %s needs %zu bytes, but the array holds %zu",
                        wf_type_text(array->dtype, array->shape).chars, needed, held);
-    return array->dtype == WEFT_BF16 ? write_widened(path, array)
+    return array->dtype == WEFT_BF16 ? write_widened(path, array->shape, array->data, needed / sizeof(uint16_t))
                                      : write_npy(path, array->dtype, array->shape, array->data);
 }

@@ -117,9 +117,9 @@ static weft_status add_side(weft_context *context, wf_block *block, wf_sides sid
     if (status != WEFT_OK)
         return wf_fail(status, "allocating %zu bytes: %s", block->bytes, weft_last_error());
     memory->allocations++;
-    uint64_t held = memory->held += cost;
-    if (held > memory->peak)
-        memory->peak = held;
+    memory->held += cost;
+    if (memory->held > memory->peak)
+        memory->peak = atomic_load(&memory->held);
     return WEFT_OK;
 }
 

@@ -7,19 +7,19 @@
 
 enum { FEWEST_ROUNDS = 5, MOST_ROUNDS = 101, ENOUGH_NANOSECONDS = 1000000000 };
 
-static weft_status check_call(weft_program *program, const weft_array *inputs, char **text, wf_key *shapes) {
+static weft_status check_call(weft_program *program, const weft_array *inputs, char **text, wf_arguments *arguments) {
     if (!text)
         return wf_fail(WEFT_INVALID, "the result pointer is NULL");
     *text = NULL;
-    return wf_program_check_inputs(program, inputs, shapes);
+    return wf_program_check_inputs(program, inputs, arguments);
 }
 
 weft_status weft_program_explain(weft_program *program, const weft_array *inputs, char **text) {
-    wf_key shapes = {0};
-    WF_TRY(check_call(program, inputs, text, &shapes));
+    wf_arguments arguments = {0};
+    WF_TRY(check_call(program, inputs, text, &arguments));
     wf_variant *variant = NULL;
     wf_lock(&program->trace_lock);
-    weft_status status = wf_variant_trace(program, inputs, shapes, true, &variant);
+    weft_status status = wf_variant_trace(program, &arguments, true, &variant);
     wf_unlock(&program->trace_lock);
     if (status == WEFT_OK)
         status = wf_plan_describe(variant->plan, NULL, text);
@@ -54,12 +54,12 @@ static weft_status time_rounds(wf_run *run, cl_command_queue queue, int64_t *tim
     return WEFT_OK;
 }
 
-static weft_status measure(const wf_variant *variant, const weft_array *inputs, int64_t *times) {
+static weft_status measure(const wf_variant *variant, const wf_arguments *arguments, int64_t *times) {
     cl_command_queue queue = NULL;
     if (variant->plan->device_steps)
         WF_TRY(wf_device_profiling_queue(variant->plan->context->device, &queue));
     wf_run *run;
-    weft_status status = wf_variant_begin(variant, inputs, &run);
+    weft_status status = wf_variant_begin(variant, arguments, &run);
     if (status == WEFT_OK)
         status = wf_run_end(run, time_rounds(run, queue, times));
     if (queue)
@@ -68,12 +68,12 @@ static weft_status measure(const wf_variant *variant, const weft_array *inputs, 
 }
 
 /* Only a run tells which variant these inputs take. */
-static weft_status find_variant(weft_program *program, const weft_array *inputs, wf_variant **variant) {
+static weft_status find_variant(weft_program *program, const wf_arguments *arguments, wf_variant **variant) {
     size_t count = program->options.output_count;
     weft_array *outputs = wf_allocate(count, sizeof *outputs);
     if (!outputs)
         return WEFT_OUT_OF_MEMORY;
-    weft_status status = wf_program_run(program, inputs, outputs, variant);
+    weft_status status = wf_program_run(program, arguments, outputs, variant);
     for (size_t i = 0; i < count; i++)
         weft_array_free(&outputs[i]);
     weft_free(outputs);
@@ -81,12 +81,12 @@ static weft_status find_variant(weft_program *program, const weft_array *inputs,
 }
 
 weft_status weft_program_profile(weft_program *program, const weft_array *inputs, char **text) {
-    wf_key shapes;
-    WF_TRY(check_call(program, inputs, text, &shapes));
+    wf_arguments arguments = {0};
+    WF_TRY(check_call(program, inputs, text, &arguments));
     wf_variant *variant;
-    WF_TRY(find_variant(program, inputs, &variant));
+    WF_TRY(find_variant(program, &arguments, &variant));
     int64_t *times = wf_allocate((size_t)variant->plan->steps.count * MOST_ROUNDS, sizeof *times);
-    weft_status status = times ? measure(variant, inputs, times) : WEFT_OUT_OF_MEMORY;
+    weft_status status = times ? measure(variant, &arguments, times) : WEFT_OUT_OF_MEMORY;
     if (status == WEFT_OK)
         status = wf_plan_describe(variant->plan, times, text);
     weft_free(times);

@@ -182,10 +182,11 @@ static weft_status check_array(const weft_port *port, const weft_array *input) {
     return WEFT_OK;
 }
 
-weft_status wf_program_check_inputs(weft_program *program, const weft_array *inputs, wf_key *shapes) {
+weft_status wf_program_check_inputs(weft_program *program, const weft_array *inputs, wf_arguments *arguments) {
     if (!program || (!inputs && program->options.input_count))
         return wf_fail(WEFT_INVALID, "the program or its list of inputs is NULL");
-    *shapes = wf_key_of("", 0);
+    *arguments = (wf_arguments){.inputs = inputs, .count = program->options.input_count, .shapes = wf_key_of("", 0)};
+    wf_key *shapes = &arguments->shapes;
     for (size_t i = 0; i < program->options.input_count; i++) {
         const weft_array *input = &inputs[i];
         if (check_array(&program->options.inputs[i], input) != WEFT_OK)

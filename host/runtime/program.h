@@ -5,9 +5,22 @@
 #include "runtime/plan.h"
 #include "weft/program.h"
 
-/* Memory that a run finds anew: one of its inputs, or wrapped memory that the function captured. */
+/* What one run is given. */
+typedef struct wf_arguments {
+    const weft_array *inputs;
+    size_t count;
+    uint64_t run_number; /* follows the inputs as one more */
+    wf_key shapes;
+} wf_arguments;
+
+static inline weft_array wf_argument(const wf_arguments *arguments, size_t index) {
+    return index < arguments->count ? arguments->inputs[index]
+                                    : (weft_array){.dtype = WEFT_U64, .data = (void *)&arguments->run_number};
+}
+
+/* Memory that a run finds anew: one of its arguments, or wrapped memory that the function captured. */
 typedef struct wf_source {
-    size_t input;
+    size_t argument;
     wf_store *captured; /* or NULL */
 } wf_source;
 
@@ -43,11 +56,11 @@ struct weft_program {
     wf_mutex variants_lock;                 /* no other lock is taken under it */
     wf_variant *variants[WF_MOST_VARIANTS]; /* the one that matched last comes first */
     int variant_count;
-    atomic_uint_fast64_t traces;
+    atomic_uint_fast64_t traces, runs;
 };
 
-/* Checks a run's inputs against the ports, and gives the key of their shapes. */
-weft_status wf_program_check_inputs(weft_program *program, const weft_array *inputs, wf_key *shapes);
+/* Checks a run's inputs against the ports, and gives them as arguments, with a run number of 0. */
+weft_status wf_program_check_inputs(weft_program *program, const weft_array *inputs, wf_arguments *arguments);
 
 /* Calls the function, and checks what it gives. */
 weft_status wf_program_build(weft_program *program, weft_tensor *const *inputs, weft_tensor **outputs);
@@ -56,8 +69,8 @@ static inline bool wf_is_left_out(const weft_array *input) {
     return !input->data && input->shape.count == 0;
 }
 
-/* Traces the function on inputs that were checked. Hold the trace lock. */
-weft_status wf_variant_trace(weft_program *program, const weft_array *inputs, wf_key shapes, bool describe_only,
+/* Hold the trace lock. */
+weft_status wf_variant_trace(weft_program *program, const wf_arguments *arguments, bool describe_only,
                              wf_variant **variant);
 /* Accepts NULL. */
 void wf_variant_release(wf_variant *variant);
@@ -68,9 +81,10 @@ static inline wf_variant *wf_variant_retain(wf_variant *variant) {
 }
 
 /* Begins a run of the variant with its leaves bound. On failure there is no run to end. */
-weft_status wf_variant_begin(const wf_variant *variant, const weft_array *inputs, struct wf_run **run);
+weft_status wf_variant_begin(const wf_variant *variant, const wf_arguments *arguments, struct wf_run **run);
 
 /* weft_program_run; on success also gives the variant that ran, retained. */
-weft_status wf_program_run(weft_program *program, const weft_array *inputs, weft_array *outputs, wf_variant **variant);
+weft_status wf_program_run(weft_program *program, const wf_arguments *arguments, weft_array *outputs,
+                           wf_variant **variant);
 
 #endif

@@ -9,9 +9,8 @@ enum { VARIANTS_WITH_BUFFERS = 4 };
 
 typedef struct call {
     weft_program *program;
-    const weft_array *inputs;
+    const wf_arguments *arguments;
     weft_array *outputs;
-    wf_key shapes;
     weft_array *fresh; /* memory for outputs that lack it, which they get once the run has succeeded; or NULL */
     wf_variant *ran;
 } call;
@@ -27,13 +26,13 @@ static bool holds(const wf_guard *guard, const void *observed) {
     return observed && memcmp(guard->value->base.host, observed, guard->value->base.bytes) == 0;
 }
 
-static const void *memory_of(const wf_source *source, const weft_array *inputs) {
-    return source->captured ? source->captured->base.host : inputs[source->input].data;
+static const void *memory_of(const wf_source *source, const wf_arguments *arguments) {
+    return source->captured ? source->captured->base.host : wf_argument(arguments, source->argument).data;
 }
 
-static bool inputs_agree(const wf_variant *variant, const weft_array *inputs) {
+static bool inputs_agree(const wf_variant *variant, const wf_arguments *arguments) {
     WF_EACH (guard, variant->guards)
-        if (guard->output < 0 && !holds(guard, memory_of(&guard->source, inputs)))
+        if (guard->output < 0 && !holds(guard, memory_of(&guard->source, arguments)))
             return false;
     return true;
 }
@@ -65,7 +64,7 @@ static wf_variant *choose(const call *job, const mismatch *seen) {
     wf_lock(&program->variants_lock);
     for (int i = 0; i < program->variant_count && !chosen; i++) {
         wf_variant *variant = program->variants[i];
-        if (wf_key_equal(variant->shapes, job->shapes) && inputs_agree(variant, job->inputs) &&
+        if (wf_key_equal(variant->shapes, job->arguments->shapes) && inputs_agree(variant, job->arguments) &&
             (!seen || explains(variant, seen))) {
             chosen = wf_variant_retain(variant);
             put_first(program, i, variant);
@@ -93,12 +92,12 @@ static void add_variant(weft_program *program, wf_variant *variant) {
     }
 }
 
-weft_status wf_variant_begin(const wf_variant *variant, const weft_array *inputs, wf_run **run) {
+weft_status wf_variant_begin(const wf_variant *variant, const wf_arguments *arguments, wf_run **run) {
     WF_TRY(wf_run_begin(variant->plan, run));
     WF_EACH (leaf, variant->plan->leaves) {
         const wf_source *source = &variant->sources.at[leaf->index];
         weft_status status = source->captured ? wf_run_bind_store(*run, leaf->buffer, source->captured)
-                                              : wf_run_bind_memory(*run, leaf->buffer, inputs[source->input].data);
+                                              : wf_run_bind_memory(*run, leaf->buffer, memory_of(source, arguments));
         if (status != WEFT_OK)
             return wf_run_end(*run, status);
     }
@@ -112,7 +111,7 @@ static bool needs_memory(const weft_array *output, size_t bytes) {
 /* Every input counts, also those that this variant ignores: if a guard fails, the next one may read them. */
 static bool overlaps_an_input(const call *job, wf_span span) {
     for (size_t i = 0; i < job->program->options.input_count; i++) {
-        const weft_array *input = &job->inputs[i];
+        const weft_array *input = &job->arguments->inputs[i];
         if (input->data && wf_spans_overlap(span, (wf_span){input->data, wf_type_bytes(input->dtype, input->shape)}))
             return true;
     }
@@ -181,7 +180,7 @@ static bool find_mismatch(const wf_variant *variant, const wf_run *run, mismatch
  * compared: they were just traced, on the host perhaps, whose rounding may differ from the device's. */
 static weft_status try_variant(call *job, wf_variant *variant, wf_variant **next) {
     wf_run *run;
-    WF_TRY(wf_variant_begin(variant, job->inputs, &run));
+    WF_TRY(wf_variant_begin(variant, job->arguments, &run));
     weft_status status = bind_and_execute(job, variant, run);
     if (status != WEFT_OK)
         return wf_run_end(run, status);
@@ -216,7 +215,7 @@ static weft_status trace_unless_done(call *job, uint64_t traces, wf_variant **va
         WF_TRY(try_cached(job));
     if (job->ran)
         return WEFT_OK;
-    WF_TRY(wf_variant_trace(job->program, job->inputs, job->shapes, false, variant));
+    WF_TRY(wf_variant_trace(job->program, job->arguments, false, variant));
     add_variant(job->program, *variant);
     return WEFT_OK;
 }
@@ -236,9 +235,9 @@ static weft_status run_call(call *job) {
     return status;
 }
 
-weft_status wf_program_run(weft_program *program, const weft_array *inputs, weft_array *outputs, wf_variant **variant) {
-    call job = {.program = program, .inputs = inputs, .outputs = outputs};
-    WF_TRY(wf_program_check_inputs(program, inputs, &job.shapes));
+weft_status wf_program_run(weft_program *program, const wf_arguments *arguments, weft_array *outputs,
+                           wf_variant **variant) {
+    call job = {.program = program, .arguments = arguments, .outputs = outputs};
     if (!outputs && program->options.output_count)
         return wf_fail(WEFT_INVALID, "the list of outputs is NULL");
     weft_status status = run_call(&job);
@@ -250,8 +249,11 @@ weft_status wf_program_run(weft_program *program, const weft_array *inputs, weft
 }
 
 weft_status weft_program_run(weft_program *program, const weft_array *inputs, weft_array *outputs) {
+    wf_arguments arguments;
+    WF_TRY(wf_program_check_inputs(program, inputs, &arguments));
+    arguments.run_number = program->runs++;
     wf_variant *variant = NULL;
-    weft_status status = wf_program_run(program, inputs, outputs, &variant);
+    weft_status status = wf_program_run(program, &arguments, outputs, &variant);
     wf_variant_release(variant);
     return status;
 }

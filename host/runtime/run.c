@@ -6,6 +6,8 @@
 enum {
     IN_PLACE_ALIGNMENT = 16,
     MOST_IN_PLACE = 1024, /* each is compared with all the others */
+    /* Copying so little costs less than a new buffer object would, each time that the caller's address changes. */
+    MOST_COPIED_BYTES = 32 << 10,
     /* Drivers split a large transfer and overlap their own staging with it, which one whole copy here would not. */
     MOST_PINNED_BYTES = 4 << 20
 };
@@ -162,7 +164,8 @@ static weft_status place_memory(wf_run *run, const wf_plan_buffer *buffer, wf_vi
     wf_block *block = &run->blocks[buffer->slot];
     bool on_device = buffer->sides & WF_DEVICE, apart = on_device && !context->device->shares_memory;
     bool pinned = apart && buffer->bytes <= MOST_PINNED_BYTES;
-    if (pinned || !claim_in_place(run, (wf_span){memory, buffer->bytes})) {
+    if (pinned || (on_device && buffer->bytes <= MOST_COPIED_BYTES) ||
+        !claim_in_place(run, (wf_span){memory, buffer->bytes})) {
         WF_TRY(wf_block_provide(context, block, buffer->bytes, buffer->sides | WF_HOST | (pinned ? WF_PINNED : 0)));
         show_block(view, block, buffer->sides | WF_HOST);
         return WEFT_OK;

@@ -1,5 +1,6 @@
 #include "runtime/trace.h"
 #include "runtime/evaluate.h"
+#include "weft/program.h"
 
 static _Thread_local wf_trace *innermost;
 
@@ -38,6 +39,14 @@ wf_trace *wf_current_trace(const weft_context *context) {
     while (trace && trace->context != context)
         trace = trace->outer;
     return trace;
+}
+
+weft_tensor *weft_run_number(weft_context *context) {
+    if (!context)
+        return weft_error(NULL, WEFT_INVALID, "run_number: the context is NULL");
+    wf_trace *trace = wf_current_trace(context);
+    return trace ? wf_scope_adopt(weft_retain(trace->run_number))
+                 : weft_tensor_create(context, WEFT_U64, WEFT_NO_DIMS, &(uint64_t){context->run_numbers++});
 }
 
 static weft_status observe(wf_reading *reading) {

@@ -13,6 +13,7 @@ typedef struct wf_reading {
 typedef struct wf_trace {
     weft_context *context;
     struct wf_trace *outer;
+    weft_tensor *run_number;
     wf_arena arena;
     WF_LIST(wf_reading) readings; /* in order, each tensor once */
     WF_LIST(weft_tensor *) kept;  /* see wf_trace_keep */

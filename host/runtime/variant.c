@@ -5,11 +5,11 @@
 
 typedef struct tracer {
     weft_program *program;
-    const weft_array *arrays;
+    const wf_arguments *arguments;
     wf_variant *variant;
     wf_trace trace;
     wf_arena arena;
-    wf_store **stores; /* borrow the inputs */
+    wf_store **stores; /* borrow the arguments */
     weft_tensor **inputs;
     wf_map input_places;            /* of the stores, counted from 1 */
     WF_LIST(weft_tensor *) outputs; /* the function's, then the readings that must be computed again */
@@ -33,31 +33,31 @@ void wf_variant_release(wf_variant *variant) {
 static void allocate_lists(void *user) {
     tracer *job = user;
     const weft_program_options *options = &job->program->options;
-    job->stores = WF_NEW(&job->arena, wf_store *, options->input_count);
-    job->inputs = WF_NEW(&job->arena, weft_tensor *, options->input_count);
+    job->stores = WF_NEW(&job->arena, wf_store *, options->input_count + 1);
+    job->inputs = WF_NEW(&job->arena, weft_tensor *, options->input_count + 1);
     job->outputs.at = WF_NEW(&job->arena, weft_tensor *, options->output_count);
     job->outputs.count = job->outputs.capacity = (int)options->output_count;
 }
 
 static weft_status make_input(tracer *job, size_t index) {
     weft_context *context = job->program->context;
-    const weft_array *array = &job->arrays[index];
-    if (wf_is_left_out(array))
+    weft_array array = wf_argument(job->arguments, index);
+    if (wf_is_left_out(&array))
         return WEFT_OK;
-    size_t bytes = wf_type_bytes(array->dtype, array->shape);
+    size_t bytes = wf_type_bytes(array.dtype, array.shape);
     if (bytes == 0) {
-        job->inputs[index] = wf_literal_node(context, array->dtype, array->shape, 0);
+        job->inputs[index] = wf_literal_node(context, array.dtype, array.shape, 0);
     } else {
-        WF_TRY(wf_store_borrow(context, array->data, bytes, &job->stores[index]));
+        WF_TRY(wf_store_borrow(context, array.data, bytes, &job->stores[index]));
         wf_storage *storage = wf_storage_retain(&job->stores[index]->base);
-        job->inputs[index] = wf_leaf(context, array->dtype, array->shape, storage, WF_FROM_INPUT);
+        job->inputs[index] = wf_leaf(context, array.dtype, array.shape, storage, WF_FROM_INPUT);
     }
     return weft_tensor_status(job->inputs[index]);
 }
 
 static void make_request(void *user) {
     tracer *job = user;
-    for (size_t i = 0; i < job->program->options.input_count; i++)
+    for (size_t i = 0; i <= job->arguments->count; i++)
         wf_map_insert(&job->arena, &job->input_places, wf_key_of_address(job->stores[i]))->integer = (int64_t)i + 1;
     WF_EACH (reading, job->trace.readings)
         if (!reading->source)
@@ -68,7 +68,8 @@ static void make_request(void *user) {
 
 static wf_source source_of(const tracer *job, wf_store *store) {
     const wf_map_value *place = wf_map_find(&job->input_places, wf_key_of_address(store));
-    return place ? (wf_source){.input = (size_t)place->integer - 1} : (wf_source){.captured = wf_store_retain(store)};
+    return place ? (wf_source){.argument = (size_t)place->integer - 1}
+                 : (wf_source){.captured = wf_store_retain(store)};
 }
 
 /* Each list has its room before anything is retained for it. */
@@ -104,8 +105,9 @@ static weft_status plan_graph(tracer *job) {
 static weft_status trace_and_plan(tracer *job) {
     weft_program *program = job->program;
     WF_TRY(wf_arena_try(&job->arena, allocate_lists, job));
-    for (size_t i = 0; i < program->options.input_count; i++)
+    for (size_t i = 0; i <= job->arguments->count; i++)
         WF_TRY(make_input(job, i));
+    job->trace.run_number = job->inputs[job->arguments->count];
     WF_TRY(wf_program_build(program, job->inputs, job->outputs.at));
     if (job->trace.failure != WEFT_OK)
         return wf_fail(job->trace.failure, "the program's function went on after a failed read: %s", weft_last_error());
@@ -118,7 +120,7 @@ static weft_status trace_and_plan(tracer *job) {
 /* The function may have kept an input tensor, whose memory is now the application's again. */
 static void give_inputs_back(tracer *job) {
     wf_context_lock(job->program->context);
-    for (size_t i = 0; job->stores && i < job->program->options.input_count; i++) {
+    for (size_t i = 0; job->stores && i <= job->arguments->count; i++) {
         if (job->stores[i])
             job->stores[i]->base.host = NULL;
         wf_store_release(job->stores[i]);
@@ -126,13 +128,13 @@ static void give_inputs_back(tracer *job) {
     wf_context_unlock(job->program->context);
 }
 
-weft_status wf_variant_trace(weft_program *program, const weft_array *inputs, wf_key shapes, bool describe_only,
+weft_status wf_variant_trace(weft_program *program, const wf_arguments *arguments, bool describe_only,
                              wf_variant **variant) {
-    tracer job = {.program = program, .arrays = inputs, .variant = wf_allocate(1, sizeof(wf_variant))};
+    tracer job = {.program = program, .arguments = arguments, .variant = wf_allocate(1, sizeof(wf_variant))};
     if (!job.variant)
         return WEFT_OUT_OF_MEMORY;
     atomic_init(&job.variant->references, 1);
-    job.variant->shapes = shapes;
+    wf_key shapes = job.variant->shapes = arguments->shapes;
     job.request = (wf_plan_request){.constants = WF_FROM_DATA,
                                     .history = &program->history,
                                     .keeps_buffers = true,

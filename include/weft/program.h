@@ -53,6 +53,10 @@ WEFT_API weft_status weft_program_run(weft_program *program, const weft_array *i
 /* Builds the program's graph on lazy tensors, so that it fuses with the ops around it. */
 WEFT_API weft_status weft_program_apply(weft_program *program, weft_tensor *const *inputs, weft_tensor **outputs);
 
+/* For random draws that must differ between runs: a u64 scalar that, inside a program's function, counts the program's
+ * earlier runs, and changes without a new trace. Elsewhere it counts the context's earlier calls of this function. */
+WEFT_API weft_tensor *weft_run_number(weft_context *context);
+
 /* What a run on these inputs would fuse, where each group would run and why. Free *text with weft_free. */
 WEFT_API weft_status weft_program_explain(weft_program *program, const weft_array *inputs, char **text);
 

@@ -81,6 +81,14 @@ def test_nested_guards_and_an_output_whose_shape_follows_them(ctx):
     assert traced.calls == 3
 
 
+def test_the_run_number_counts_runs_and_not_traces(every_ctx):
+    function = counting(lambda x: w.run_number(every_ctx) + (100 if w.sum(x, None, False).numpy() > 0 else 0))
+    program = every_ctx.program(function, [X])
+    assert [program(x)[0] for x in (X, X, -X, X, -X)] == [100, 101, 2, 103, 4] and function.calls == 2
+    first, second = w.run_number(every_ctx), w.run_number(every_ctx)
+    assert (second - first).numpy() == 1
+
+
 def run_into(program, inputs, output):
     w.program_run(program, inputs, [output])
 
