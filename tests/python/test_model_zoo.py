@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
 
 import modelsuite
 import modelzoo
@@ -18,6 +19,13 @@ BOUND = 1e-4
 DATA_SIZED = ["mask_rcnn_script", "piper"]  # they hold ops that only the host runs
 
 
+class GlobalMaxPool(OpRun):
+    """The evaluator's own takes only two spatial axes."""
+
+    def _run(self, x):
+        return (x.max(tuple(range(2, x.ndim)), keepdims=True),)
+
+
 def in_f64(path):
     proto = onnx.load(path)
     for tensor in proto.graph.initializer:
@@ -25,7 +33,7 @@ def in_f64(path):
             tensor.CopyFrom(numpy_helper.from_array(np.float64(numpy_helper.to_array(tensor)), tensor.name))
     for cast in (each for node in proto.graph.node for each in node.attribute if each.name == "to"):
         cast.i = onnx.TensorProto.DOUBLE if cast.i == onnx.TensorProto.FLOAT else cast.i
-    return ReferenceEvaluator(proto)
+    return ReferenceEvaluator(proto, new_ops=[GlobalMaxPool])
 
 
 @functools.lru_cache(1)
