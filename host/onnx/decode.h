@@ -2,8 +2,9 @@
 #ifndef WF_ONNX_DECODE_H
 #define WF_ONNX_DECODE_H
 
-#include "base/arena.h"
+#include "base/map.h"
 #include "schema.pb-c.h"
+#include <string.h>
 
 /* Sets the last error, as wf_fail does, and abandons the arena. */
 #define WF_ONNX_REFUSE(arena, ...) wf_arena_abandon(arena, wf_fail(__VA_ARGS__))
@@ -18,9 +19,28 @@ static inline const char *wf_onnx_or_empty(const char *text) {
     return text ? text : "";
 }
 
+static inline wf_key wf_onnx_name_key(const char *name) {
+    return wf_key_of(wf_onnx_or_empty(name), strlen(wf_onnx_or_empty(name)));
+}
+
+static inline bool wf_onnx_is_default_domain(const char *domain) {
+    return !domain || !domain[0] || strcmp(domain, "ai.onnx") == 0;
+}
+
+/* The version that a list of imports gives the default domain, or 0. */
+static inline int64_t wf_onnx_default_opset(WfPb__Opset *const *opsets, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (wf_onnx_is_default_domain(opsets[i]->domain) && opsets[i]->version >= 1)
+            return opsets[i]->version;
+    return 0;
+}
+
 /* Both results live in the arena, and keep no pointer to `bytes`. */
 WfPb__Model *wf_onnx_unpack_model(wf_arena *arena, const void *bytes, size_t size);
 WfPb__Tensor *wf_onnx_unpack_tensor(wf_arena *arena, const void *bytes, size_t size);
+
+/* Gives the model a graph without calls of its own functions. */
+void wf_onnx_inline_functions(wf_arena *arena, WfPb__Model *model);
 
 /* The dtype of a TensorProto.DataType number or name; `what` names its bearer in an error. */
 weft_dtype wf_onnx_dtype(wf_arena *arena, int64_t element_type, const char *what);

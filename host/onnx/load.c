@@ -75,9 +75,10 @@ static void mark_initialized_inputs(wf_arena *arena, wf_onnx_model *model, weft_
 
 static void import(void *user) {
     loading *job = user;
-    const WfPb__Model *message = wf_onnx_unpack_model(&job->scratch, job->bytes, job->size);
+    WfPb__Model *message = wf_onnx_unpack_model(&job->scratch, job->bytes, job->size);
     weft_free(job->file);
     job->file = NULL;
+    wf_onnx_inline_functions(&job->scratch, message);
     wf_onnx_resolve(job->model, job->context, &job->decoder, message);
 
     const WfPb__Graph *graph = message->graph;

@@ -23,23 +23,15 @@ typedef struct scope {
     wf_map slots;
 } scope;
 
-static wf_key key_of(const char *name) {
-    return wf_key_of(wf_onnx_or_empty(name), strlen(wf_onnx_or_empty(name)));
-}
-
-static bool is_default_domain(const char *domain) {
-    return !domain || !domain[0] || strcmp(domain, "ai.onnx") == 0;
-}
-
 static const struct wf_onnx_op *op_of(const WfPb__Node *node) {
-    return is_default_domain(node->domain) ? wf_onnx_find_op(wf_onnx_or_empty(node->op)) : NULL;
+    return wf_onnx_is_default_domain(node->domain) ? wf_onnx_find_op(wf_onnx_or_empty(node->op)) : NULL;
 }
 
 static void note_missing(resolver *r, const WfPb__Node *node) {
     const char *name = wf_onnx_or_empty(node->op);
-    if (!is_default_domain(node->domain))
+    if (!wf_onnx_is_default_domain(node->domain))
         name = wf_format(r->scratch, "%s.%s", node->domain, name);
-    if (wf_map_insert(r->scratch, &r->seen_missing, key_of(name))->integer++ == 0)
+    if (wf_map_insert(r->scratch, &r->seen_missing, wf_onnx_name_key(name))->integer++ == 0)
         wf_text_add(&r->missing, "%s%s", r->missing.length ? ", " : "", name[0] ? name : "(unnamed)");
 }
 
@@ -56,16 +48,16 @@ static void find_missing_ops(resolver *r, const WfPb__Graph *graph) {
 
 static int64_t default_opset(resolver *r, const WfPb__Model *message) {
     enum { FIRST_IR_WITH_OPSETS = 3 };
-    for (size_t i = 0; i < message->n_opsets; i++)
-        if (is_default_domain(message->opsets[i]->domain) && message->opsets[i]->version >= 1)
-            return message->opsets[i]->version;
-    if (message->ir_version >= FIRST_IR_WITH_OPSETS && message->graph->n_nodes)
+    int64_t opset = wf_onnx_default_opset(message->opsets, message->n_opsets);
+    if (opset)
+        return opset;
+    if (message->ir_version >= FIRST_IR_WITH_OPSETS && message->graph->n_nodes && !message->n_functions)
         WF_ONNX_REFUSE(r->scratch, WEFT_INVALID, "the model names no opset of the default domain; is it cut short?");
     return 1;
 }
 
 static size_t find_slot(const scope *names, const char *name) {
-    for (wf_key key = key_of(name); names; names = names->outer) {
+    for (wf_key key = wf_onnx_name_key(name); names; names = names->outer) {
         const wf_map_value *found = wf_map_find(&names->slots, key);
         if (found)
             return (size_t)found->integer;
@@ -75,14 +67,14 @@ static size_t find_slot(const scope *names, const char *name) {
 
 /* The name's slot in this scope, which is new unless it has one there already. */
 static size_t slot_for(resolver *r, scope *names, const char *name) {
-    wf_map_value *slot = wf_map_insert(r->scratch, &names->slots, key_of(name));
+    wf_map_value *slot = wf_map_insert(r->scratch, &names->slots, wf_onnx_name_key(name));
     if (!slot->integer)
         slot->integer = (int64_t)r->model->slot_count++;
     return (size_t)slot->integer;
 }
 
 static size_t define(resolver *r, scope *names, const char *name, const char *definer) {
-    if (wf_map_find(&names->slots, key_of(name)))
+    if (wf_map_find(&names->slots, wf_onnx_name_key(name)))
         WF_ONNX_REFUSE(r->scratch, WEFT_INVALID, "%s defines '%s' a second time", definer, wf_onnx_or_empty(name));
     return slot_for(r, names, name);
 }
@@ -160,7 +152,7 @@ static wf_onnx_node resolve_node(resolver *r, scope *names, const WfPb__Graph *g
     const WfPb__Node *message = graph->nodes[index];
     wf_onnx_node node = {.op = op_of(message),
                          .description = describe_node(r, graph, index),
-                         .opset = r->opset,
+                         .opset = message->opset > 0 ? message->opset : r->opset,
                          .inputs = new_slots(r, message->n_inputs),
                          .outputs = new_slots(r, message->n_outputs),
                          .attributes = WF_NEW(r->kept, wf_onnx_attribute, message->n_attributes),
