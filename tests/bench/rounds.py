@@ -53,7 +53,7 @@ def _serve(pipe, peer, task, on_gpu):
         for warm_up, seconds in iter(pipe.recv, None):
             _times(runner.run, warm_up)
             pipe.send(_times(runner.run, seconds))
-        pipe.send((runner.outputs(), runner.counts(), runner.device_ms() if on_gpu else None))
+        pipe.send((runner.counts(), runner.outputs(), runner.device_ms() if on_gpu else None))
     except Exception as error:
         pipe.send(RuntimeError(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"))
 
@@ -96,7 +96,7 @@ def compare(peers, task, options):
             worker.result.times += worker.exchange((warm_up, options.seconds)) or []
     for worker in workers.values():
         if reply := worker.exchange(None):
-            worker.result.outputs, worker.result.counts, worker.result.device_ms = reply
+            worker.result.counts, worker.result.outputs, worker.result.device_ms = reply
         worker.process.kill()
         worker.process.join()
     return {name: worker.result for name, worker in workers.items()}

@@ -143,7 +143,7 @@ def cached(filename, make):
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             try:
                 make(Path(scratch) / filename)
-            except (ImportError, OSError) as error:
+            except Exception as error:  # Exporters and hubs have error types of their own.
                 raise Unavailable(f"cannot make {filename} ({error}); see `ci/setup bench`") from error
             os.replace(Path(scratch) / filename, path)
     return path
