@@ -21,14 +21,12 @@ int wf_lanes(const wf_pass_list *list) {
     return wf_wants_small_items(list) ? (int)wf_min(LARGEST_TEAM, list->target->max_work_group) : 1;
 }
 
-static int add_buffer(wf_pass_list *list, wf_buffer buffer) {
-    WF_PUSH(list->arena, list->compiled->buffers, buffer);
-    return list->compiled->buffers.count - 1;
-}
-
 wf_binding wf_scratch_binding(wf_pass_list *list, weft_dtype dtype, int64_t elements) {
     wf_buffer buffer = {.role = WF_BUFFER_SCRATCH, .bytes = (size_t)elements * weft_dtype_size(dtype)};
-    return (wf_binding){.buffer = add_buffer(list, buffer), .dtype = dtype, .elements = elements, .written = true};
+    return (wf_binding){.buffer = wf_add_buffer(list->arena, list->compiled, buffer),
+                        .dtype = dtype,
+                        .elements = elements,
+                        .written = true};
 }
 
 void wf_add_pass(wf_pass_list *list, wf_pass pass, const void *sizes, size_t bytes, int count,
@@ -36,7 +34,8 @@ void wf_add_pass(wf_pass_list *list, wf_pass pass, const void *sizes, size_t byt
     memcpy(&pass.items, sizes, sizeof pass.items);
     wf_buffer table = {.role = WF_BUFFER_TABLE, .bytes = bytes, .table = wf_arena_copy(list->arena, sizes, bytes, 1)};
     wf_binding *all = WF_NEW(list->arena, wf_binding, count + 1);
-    all[0] = (wf_binding){add_buffer(list, table), WEFT_I64, (int64_t)(bytes / sizeof(int64_t)), false};
+    all[0] = (wf_binding){wf_add_buffer(list->arena, list->compiled, table), WEFT_I64,
+                          (int64_t)(bytes / sizeof(int64_t)), false};
     memcpy(all + 1, bindings, (size_t)count * sizeof *bindings);
     wf_step step = {.kind = list->host_reason ? WF_STEP_HOST : WF_STEP_DEVICE,
                     .bindings = all,

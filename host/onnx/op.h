@@ -49,17 +49,21 @@ typedef struct wf_onnx_op {
     FAMILY(convolution)                                                                                                \
     FAMILY(creation)                                                                                                   \
     FAMILY(elementwise)                                                                                                \
+    FAMILY(fourier)                                                                                                    \
     FAMILY(gather)                                                                                                     \
     FAMILY(loop)                                                                                                       \
     FAMILY(loss)                                                                                                       \
     FAMILY(movement)                                                                                                   \
     FAMILY(ngrams)                                                                                                     \
     FAMILY(normalization)                                                                                              \
+    FAMILY(ordering)                                                                                                   \
     FAMILY(quantization)                                                                                               \
     FAMILY(random)                                                                                                     \
+    FAMILY(recurrent)                                                                                                  \
     FAMILY(reduction)                                                                                                  \
     FAMILY(resize)                                                                                                     \
     FAMILY(sampling)                                                                                                   \
+    FAMILY(scatter)                                                                                                    \
     FAMILY(sequence)
 
 #define WF_ONNX_DECLARE_FAMILY(family) extern const wf_onnx_op wf_onnx_##family##_ops[];

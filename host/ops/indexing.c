@@ -40,6 +40,19 @@ weft_tensor *weft_take_nd(weft_tensor *x, weft_tensor *indices, int batch_axes) 
     return wf_named("take_nd", weft_reshape(weft_take_along(rows, positions, 1), shape));
 }
 
+weft_tensor *weft_put_nd(weft_tensor *x, weft_tensor *indices, weft_tensor *updates, weft_update how) {
+    WF_CHECK_OPERANDS("put_nd", x, indices, updates);
+    weft_tensor *taken = weft_take_nd(x, indices, 0);
+    if (taken->status != WEFT_OK)
+        return wf_named("put_nd", taken);
+    int width = (int)indices->op.extents[indices->op.rank - 1];
+    weft_dims rows = WEFT_DIMS(product_between(x, 0, width));
+    wf_dims_push_extents(&rows, x, width, x->op.rank);
+    weft_tensor *positions = weft_squeeze(flat_positions(indices, x->op.extents, width), WEFT_DIMS(-1));
+    return wf_named("put_nd",
+                    weft_reshape(weft_put(weft_reshape(x, rows), positions, updates, 0, how), weft_tensor_shape(x)));
+}
+
 weft_tensor *weft_crop(weft_tensor *x, int axis, weft_tensor *start, int64_t size) {
     WF_CHECK_OPERANDS("crop", x, start);
     WF_REQUIRE("crop", start, WF_INTEGERS);
