@@ -1,9 +1,11 @@
-/* Branch-free f32 functions within a few ULPs of exact, with libm's special values, whether or not a * b + c is fused.
+/* f32 functions within a few ULPs of exact, with libm's special values, whether or not a * b + c is fused.
+ * They are branch-free, but for the trigonometry of large angles.
  * The file is both C and OpenCL C, scalar or vector, and is included once per width. The includer defines:
  *   T, I, U            float, int and uint of that width
  *   AS_T, AS_I, AS_U   reinterpret the bits
  *   TO_T(i)            an I as a T
  *   FUSED(a, b, c)     a * b + c, rounded once
+ *   ANY(comparison)    whether it holds in any lane
  *   OWN(name)          a function's name at that width
  *   FUNCTION           a function's qualifiers
  * The polynomials are minimax fits for the relative error of the function that they serve. */
@@ -18,6 +20,7 @@
 /* Adding one of these rounds a small number to an integer n, and leaves n + 127 or n + 254 in the sum's low bits. */
 #define WF_ROUND_127 12583039.0f
 #define WF_ROUND_254 12583166.0f
+#define WF_LARGE_ANGLE 1e4f
 
 FUNCTION T OWN(magnitude)(T x) {
     return AS_T(AS_U(x) & ~WF_SIGN);
@@ -184,6 +187,40 @@ FUNCTION T OWN(pow)(T x, T y) {
     return y == (T)(0.0f) ? (T)(1.0f) : result;
 }
 
+/* sin(x + quarters * pi / 2) for |x| <= WF_LARGE_ANGLE, where three parts of pi / 2 leave an accurate remainder. */
+FUNCTION T OWN(turned_sin)(T x, unsigned quarters) {
+    T rounded = x * 0.636619747f + 0x1.8p23f;
+    T n = rounded - 0x1.8p23f;
+    T r = FUSED(n, (T)(-1.57079637f), x);
+    r = FUSED(n, (T)(4.37113883e-08f), r);
+    r = FUSED(n, (T)(1.71512451e-15f), r);
+    T square = r * r;
+    T sine = ((square * -0.00019510623f + 0.00833212677f) * square - 0.166666538f) * square * r + r;
+    T cosine = (((square * 2.44278326e-05f - 0.00138872699f) * square + 0.0416666456f) * square - 0.5f) * square + 1.0f;
+    U quadrant = AS_U(rounded) + quarters;
+    T result = (quadrant & 1u) == (U)(0u) ? (x == (T)(0.0f) ? x : sine) : cosine;
+    return AS_T(AS_U(result) ^ ((quadrant & 2u) << 30));
+}
+
+/* The built-ins serve large angles alone: beside one, PoCL's give wrong values for a vector's small angles. */
+#define WF_TRIGONOMETRY(built_in, x, usual) \
+    (ANY(OWN(magnitude)(x) > (T)(WF_LARGE_ANGLE)) ? (OWN(magnitude)(x) > (T)(WF_LARGE_ANGLE) ? (T)(built_in(x)) : usual) : usual)
+
+FUNCTION T OWN(sin)(T x) {
+    T usual = OWN(turned_sin)(x, 0);
+    return WF_TRIGONOMETRY(sin, x, usual);
+}
+
+FUNCTION T OWN(cos)(T x) {
+    T usual = OWN(turned_sin)(x, 1);
+    return WF_TRIGONOMETRY(cos, x, usual);
+}
+
+FUNCTION T OWN(tan)(T x) {
+    T usual = OWN(turned_sin)(x, 0) / OWN(turned_sin)(x, 1);
+    return WF_TRIGONOMETRY(tan, x, usual);
+}
+
 /* In these three, a 16-bit float is the low bits of a T. */
 FUNCTION T OWN(widen_f16)(T bits) {
     I size = AS_I(bits) & 0x7fff;
@@ -215,3 +252,5 @@ FUNCTION T OWN(narrow_bf16)(T x) {
 #undef WF_LN2_LOW
 #undef WF_ROUND_127
 #undef WF_ROUND_254
+#undef WF_LARGE_ANGLE
+#undef WF_TRIGONOMETRY

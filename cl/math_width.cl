@@ -7,6 +7,7 @@
 #define AS_U as_uint$WIDTH
 #define TO_T convert_float$WIDTH
 #define FUSED fma
+#define ANY(comparison) any((comparison) ? (I)(-1) : (I)(0))
 #define OWN(name) wf_##name##_$WIDTH
 #define FUNCTION static inline __attribute__((always_inline))
 $MATH
@@ -18,5 +19,6 @@ $MATH
 #undef AS_U
 #undef TO_T
 #undef FUSED
+#undef ANY
 #undef OWN
 #undef FUNCTION

@@ -37,9 +37,9 @@
     ROW(LOG1P,       log1p,       1, FLOATS,   SAME,  OWN(log1p)(a), NONE) \
     ROW(TANH,        tanh,        1, FLOATS,   SAME,  OWN(tanh)(a), NONE) \
     ROW(ERF,         erf,         1, FLOATS,   SAME,  OWN(erf)(a), NONE) \
-    ROW(SIN,         sin,         1, FLOATS,   SAME,  sin(a), NONE) \
-    ROW(COS,         cos,         1, FLOATS,   SAME,  cos(a), NONE) \
-    ROW(TAN,         tan,         1, FLOATS,   SAME,  tan(a), NONE) \
+    ROW(SIN,         sin,         1, FLOATS,   SAME,  OWN(sin)(a), NONE) \
+    ROW(COS,         cos,         1, FLOATS,   SAME,  OWN(cos)(a), NONE) \
+    ROW(TAN,         tan,         1, FLOATS,   SAME,  OWN(tan)(a), NONE) \
     ROW(ASIN,        asin,        1, FLOATS,   SAME,  asin(a), NONE) \
     ROW(ACOS,        acos,        1, FLOATS,   SAME,  acos(a), NONE) \
     ROW(ATAN,        atan,        1, FLOATS,   SAME,  atan(a), NONE) \

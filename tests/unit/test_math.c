@@ -54,6 +54,9 @@ static void unary_functions_are_close(void **state) {
     check("log1p", wf_log1p, log1p, 2);
     check("tanh", wf_tanh, tanh, 3);
     check("erf", wf_erf, erf, 4);
+    check("sin", wf_sin, sin, 2);
+    check("cos", wf_cos, cos, 2);
+    check("tan", wf_tan, tan, 4);
 }
 
 static void limits_are_exact(void **state) {

@@ -2,6 +2,7 @@
 #ifndef WF_FLOAT_MATH_H
 #define WF_FLOAT_MATH_H
 
+#include <math.h>
 #include <stdint.h>
 
 #define WF_INLINE static inline __attribute__((always_inline))
@@ -26,6 +27,7 @@ WF_INLINE uint32_t wf_bits_of_float(float value) {
 #define AS_U(x) _Generic(x, float : wf_bits_of_float((float)(x)), default : (uint32_t)(x))
 #define TO_T(i) ((float)(i))
 #define FUSED __builtin_fmaf
+#define ANY(comparison) (comparison)
 #define OWN(name) wf_##name
 #define FUNCTION WF_INLINE
 #include "cl/math.cl"
@@ -37,6 +39,7 @@ WF_INLINE uint32_t wf_bits_of_float(float value) {
 #undef AS_U
 #undef TO_T
 #undef FUSED
+#undef ANY
 #undef OWN
 #undef FUNCTION
 
