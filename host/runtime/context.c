@@ -70,6 +70,8 @@ static weft_status open_executors(weft_context *context, const weft_context_opti
     context->target = context->host_target;
     context->target.unfused = options->unfused;
     context->may_fall_back = options->device == WEFT_DEVICE_AUTO;
+    context->keeps_little_work =
+        context->may_fall_back && options->schedule == WEFT_SCHEDULE_AUTO && options->gemm == WEFT_GEMM_AUTO;
     if (options->device == WEFT_DEVICE_CPU)
         return WEFT_OK;
     weft_status status = wf_device_open(options, &context->device, &context->target);

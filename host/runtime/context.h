@@ -12,7 +12,8 @@ struct weft_context {
     wf_cpu *cpu;
     wf_device *device; /* or NULL */
     wf_target target, host_target;
-    bool may_fall_back; /* to the host, when the device cannot build a plan's kernels */
+    bool keeps_little_work; /* on the host, where it takes less than a launch */
+    bool may_fall_back;     /* to the host, when the device cannot build a plan's kernels */
 
     wf_memory memory;
     wf_store *folded[WF_FOLDED_BUCKETS];

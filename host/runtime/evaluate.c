@@ -1,10 +1,8 @@
 #include "runtime/evaluate.h"
 #include "runtime/run.h"
 #include "runtime/trace.h"
+#include "runtime/work.h"
 #include <limits.h>
-
-/* While tracing, a graph with fewer elements than this in all is computed sooner than its kernels are built. */
-enum { SMALL_GRAPH_ELEMENTS = 1 << 18 };
 
 typedef struct evaluation {
     weft_context *context;
@@ -38,28 +36,6 @@ static wf_store *values_at_hand(const weft_tensor *tensor) {
     return store && (!store->borrowed || tensor->op.primitive == WF_LEAF) ? store : NULL;
 }
 
-static bool is_small(evaluation *job) {
-    WF_LIST(const weft_tensor *) stack = {0};
-    wf_map seen = {0};
-    int64_t elements = 0;
-    WF_EACH (output, job->outputs)
-        WF_PUSH(&job->arena, stack, *output);
-    while (stack.count && elements <= SMALL_GRAPH_ELEMENTS) {
-        const weft_tensor *node = stack.at[--stack.count];
-        if (node->storage || wf_map_insert(&job->arena, &seen, wf_key_of_address(node))->integer++)
-            continue;
-        /* A view costs what its reader takes from it, so a slice of a large tensor is small. */
-        if (!wf_is_movement(node->op.primitive) || node == job->outputs.at[0])
-            elements += wf_elements(node);
-        for (size_t i = 0; i < node->input_count; i++) {
-            if (node->op.primitive == WF_REDUCE || node->op.primitive == WF_CONTRACT)
-                elements += wf_elements(node->inputs[i]);
-            WF_PUSH(&job->arena, stack, node->inputs[i]);
-        }
-    }
-    return elements <= SMALL_GRAPH_ELEMENTS;
-}
-
 static bool needs_computing(const evaluation *job, const weft_tensor *tensor) {
     if (job->traced)
         return true;
@@ -86,8 +62,10 @@ static void make_request(void *user) {
                                      .constants = WF_FROM_CONSTANTS,
                                      .use_traced_values = job->traced,
                                      .history = &job->context->history,
-                                     .auxiliary = job->constant || (wf_current_trace(job->context) && is_small(job)),
+                                     .auxiliary = job->constant || wf_current_trace(job->context),
                                      .arena = &job->arena};
+    if (!job->constant && job->request.auxiliary)
+        job->request.auxiliary = wf_is_little_work(&job->request);
 }
 
 /* A graph of constants alone is never seen again, since its result replaces it. */

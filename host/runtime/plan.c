@@ -4,6 +4,7 @@
 #include "opencl/kernels.h"
 #include "runtime/fold.h"
 #include "runtime/run.h"
+#include "runtime/work.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -12,11 +13,11 @@ enum { MOST_HISTORY_RECORDS = 1 << 16, REASON_BYTES = 256 };
 typedef struct planner {
     wf_plan_request *request;
     const wf_target *target;
-    const char *reason; /* why everything is on the host, if the device failed */
+    const char *reason; /* why everything is on the host, or NULL */
     wf_compiled compiled;
     int *leaf_indices; /* of each buffer */
     wf_plan *plan;
-    bool build_failed;
+    bool is_little, build_failed;
 } planner;
 
 static wf_plan *new_plan(weft_context *context, const wf_plan_request *request) {
@@ -153,17 +154,30 @@ static void bound_history(wf_history *history) {
     *history = (wf_history){.shapes_vary = history->shapes_vary};
 }
 
+static weft_status attempt_on_host(weft_context *context, wf_plan_request *request, const char *reason,
+                                   wf_plan **plan) {
+    wf_target host = context->host_target;
+    host.unfused = context->target.unfused;
+    return attempt(context, &(planner){.request = request, .target = &host, .reason = reason}, plan);
+}
+
+static void weigh(void *user) {
+    planner *job = user;
+    job->is_little = wf_is_little_work(job->request);
+}
+
 weft_status wf_plan_create(weft_context *context, wf_plan_request *request, wf_plan **plan) {
     bound_history(request->history);
     planner job = {.request = request, .target = request->auxiliary ? &context->host_target : &context->target};
+    if (job.target->has_device && context->keeps_little_work)
+        WF_TRY(wf_arena_try(request->arena, weigh, &job));
+    if (job.is_little)
+        return attempt_on_host(context, request, "too little work to repay a launch", plan);
     weft_status status = attempt(context, &job, plan);
     if (!job.build_failed || !context->may_fall_back)
         return status;
     char reason[REASON_BYTES];
     const char *error = weft_last_error();
     (void)snprintf(reason, sizeof reason, "%.*s", (int)strcspn(error, "\n"), error);
-    wf_target host = context->host_target;
-    host.unfused = context->target.unfused;
-    job = (planner){.request = request, .target = &host, .reason = reason};
-    return attempt(context, &job, plan);
+    return attempt_on_host(context, request, reason, plan);
 }

@@ -18,7 +18,7 @@ typedef struct weft_device_info {
 WEFT_API size_t weft_devices(weft_device_info *devices, size_t capacity);
 
 typedef enum weft_device_choice {
-    WEFT_DEVICE_AUTO = 0, /* the best OpenCL device, or the CPU fallback where there is none */
+    WEFT_DEVICE_AUTO = 0, /* the best OpenCL device; the CPU fallback without one, or for very little work */
     WEFT_DEVICE_OPENCL,   /* the best OpenCL device, or an error */
     WEFT_DEVICE_CPU,      /* the CPU fallback; OpenCL is never loaded */
     WEFT_DEVICE_INDEX     /* the device at `device_index` in the list of weft_devices */

@@ -200,7 +200,7 @@ class Report:
             self.target(f"{name}: warm allocations and compiles", stray, "at most", 0)
 
     def models(self, *names):
-        contestants = self.chosen(["no-opencl", "onnxruntime"], ["onnxruntime", "cuda"])
+        contestants = self.chosen(["auto", "no-opencl", "onnxruntime"], ["onnxruntime", "cuda"])
         counts = ["kernels", "cpu_groups", "allocations", "compiles"]
         on_device, relative = ["device ms"] * self.options.gpu, {peer: [] for peer in contestants}
         print_heading("Models", ["model", "runtime", "ms", "time / ONNX Runtime's", *on_device, "error", *counts])

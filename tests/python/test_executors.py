@@ -79,6 +79,17 @@ def test_programs_take_and_give_arrays_of_any_size(memory, count):
         np.testing.assert_array_equal(program(x)[0], x * 2)
 
 
+def test_little_work_stays_on_the_host_unless_the_device_is_asked_for(simd):
+    automatic = Context()
+    for ctx, rows, on_device in [(automatic, 4, False), (automatic, 4000, True), (simd, 4, True)]:
+        x, weights, before = whole(rows, 64), whole(64, 64), ctx.stats()
+        result = ctx.tensor(x) @ ctx.constant(weights)
+        assert ("too little work" in explain(result)) != on_device
+        np.testing.assert_array_equal(result.numpy(), x @ weights)
+        counts = ctx.stats() - before
+        assert (counts.kernels > 0, counts.cpu_groups > 0) == (on_device, not on_device)
+
+
 @pytest.mark.parametrize("threads", [1, 3, 8])
 def test_the_fallback_on_any_number_of_threads(threads):
     ctx, a, b = Context(device="cpu", threads=threads), whole(301, 200), whole(200, 150)

@@ -171,7 +171,7 @@ static void a_device_with_its_own_memory_may_be_lost_at_any_call(void **state) {
 static void a_failed_build_falls_back_unless_opencl_was_demanded(void **state) {
     (void)state;
     weft_context *demanding = open_context((weft_context_options){.device = WEFT_DEVICE_OPENCL, .cache_dir = ""});
-    weft_context *automatic = open_context((weft_context_options){.cache_dir = ""});
+    weft_context *automatic = open_context((weft_context_options){.schedule = WEFT_SCHEDULE_SIMD, .cache_dir = ""});
     fault = (struct fault){.builds = true};
     assert_int_equal(compute(demanding, NULL, all_ones()), WEFT_DEVICE_FAILED);
     assert_non_null(strstr(weft_last_error(), "could not build"));
