@@ -59,7 +59,6 @@ def test_dropout_scales_what_its_mask_keeps(ctx):
     assert stats.binomtest(mask.sum(), COUNT, 0.25).pvalue > UNLIKELY
 
 
-@pytest.mark.xfail(strict=True, reason="every run of a model repeats its draws")
 def test_a_model_draws_anew_in_each_node_and_run_and_repeats_when_loaded_again(ctx):
     nodes = [
         make_node("RandomNormal", [], ["a"], shape=[COUNT], mean=3.0, scale=2.0),

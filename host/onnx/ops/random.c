@@ -2,10 +2,10 @@
 #include "base/map.h"
 #include "onnx/op.h"
 
-/* It depends on the node's seed and on how many draws came before it. */
+/* It depends on the node's seed, on how many draws came before it, and on the run. */
 static weft_tensor *next_seed(wf_onnx_call *call, double given) {
     wf_key key = wf_key_add_integer(wf_key_of(&given, sizeof given), call->draws++);
-    return weft_constant(call->context, WEFT_U64, WEFT_NO_DIMS, &key.low);
+    return weft_add(weft_constant(call->context, WEFT_U64, WEFT_NO_DIMS, &key.low), weft_run_number(call->context));
 }
 
 static weft_tensor *seed(wf_onnx_call *call) {
