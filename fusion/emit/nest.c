@@ -4,7 +4,7 @@
 #include "fusion/value.h"
 
 /* A float sum moves into a second accumulator after so many terms, so that its error does not grow with its length. */
-enum { TERMS_PER_FLUSH = 128 };
+enum { TERMS_PER_FLUSH = 32 };
 
 /* One point of the unrolled axes. */
 typedef struct instance {
@@ -124,7 +124,7 @@ static bool is_flushed(const tile *self, const wf_instruction *reduction) {
         varies |= axis->reduced && axis->varies;
     }
     return reduction->scalar == WF_ADD && weft_dtype_is_float(reduction->dtype) && !self->kernel->contraction.sum &&
-           (varies || length / wf_max(self->nest->sharers, 1) > TERMS_PER_FLUSH);
+           (varies || length / wf_max(self->nest->sharers, 1) > 2 * TERMS_PER_FLUSH);
 }
 
 static accumulator declare_accumulator(const tile *self, const wf_instruction *reduction) {

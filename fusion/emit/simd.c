@@ -29,8 +29,8 @@ wf_scheduled wf_schedule_simd(wf_emission *emission, wf_kernel *kernel) {
     WF_EACH (axis, nest.axes) {
         free_axes += !axis->reduced;
         varies |= axis->varies;
-        if (axis->lanes && axis->varies)
-            writer->lanes = wf_define(writer, 0, "int", wf_size(writer, wf_min(axis->extent, width), true)).text;
+        if (axis->lanes && (axis->varies || axis->extent < width))
+            writer->lanes = wf_define(writer, 0, "int", wf_size(writer, wf_min(axis->extent, width), axis->varies)).text;
     }
     if (kernel->contraction.sum)
         writer->whole_binding = (int)wf_at(&kernel->ir, kernel->contraction.right)->number;
