@@ -1,9 +1,13 @@
 """ONNX's own backend cases, as the onnx 1.21 wheel ships them: those in the default domain and Weft's dtypes.
 
 A case in onnx_known_failures.txt must fail as that file says, and every other one must pass. Inputs are given at run
-time. To print the failures in that file's format, run this one with a configuration: `test_onnx_backend.py cpu`.
+time. On OpenCL all but a slice are `long`; WEFT_SHARD=2/8 runs the third eighth of the cases.
+
+    test_onnx_backend.py cpu      prints a configuration's failures, in that file's format
+    test_onnx_backend.py table    rewrites docs/onnx-ops.md
 """
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -13,26 +17,35 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from weftlib import CONFIGURATIONS, DTYPES, Context, WeftError
+from conftest import context
+from onnxbuild import model
+from weftlib import CONFIGURATIONS, DTYPES, ROOT, Context, WeftError
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 SUITES = ["node", "simple", "pytorch-converted", "pytorch-operator"]
 ELEMENT_TYPES = {helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES.values()}
 RTOL, ATOL = 1e-3, 1e-7  # the suite's own
+HOST_OPS = {"NonMaxSuppression": "each choice depends on those before it"}
+TABLE = ROOT / "docs/onnx-ops.md"
+QUICK_SHARE = 40  # one case in so many runs on OpenCL without the `long` mark
 
 
-def is_in_scope(folder):
-    graph = onnx.load(folder / "model.onnx").graph
+def ops_in(graph):
+    nested = [ops_in(each.g) for node in graph.node for each in node.attribute if each.HasField("g")]
+    return {node.op_type for node in graph.node}.union(*nested)
+
+
+def is_in_scope(graph):
     return all(node.domain in ("", "ai.onnx") for node in graph.node) and all(
         port.type.tensor_type.elem_type in ELEMENT_TYPES for port in [*graph.input, *graph.output]
     )
 
 
-CASES = {
-    f"{suite}/{folder.name.removeprefix('test_')}": folder
+CASES = {  # name: (its folder, its ops)
+    f"{suite}/{folder.name.removeprefix('test_')}": (folder, ops_in(graph))
     for suite in SUITES
     for folder in sorted((DATA / suite).glob("test_*"))
-    if is_in_scope(folder)
+    if is_in_scope(graph := onnx.load(folder / "model.onnx").graph)
 }
 
 
@@ -44,11 +57,6 @@ def known_failures():
 
 
 FAILING_CASES, MISSING_OPS = known_failures()
-
-
-def ops_in(graph):
-    nested = [ops_in(each.g) for node in graph.node for each in node.attribute if each.HasField("g")]
-    return {node.op_type for node in graph.node}.union(*nested)
 
 
 def tensors(folder, kind):
@@ -75,24 +83,69 @@ def test_the_suite_is_whole():
     assert set(FAILING_CASES) <= set(CASES)
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_case(ctx, name):
-    missing = ops_in(onnx.load(CASES[name] / "model.onnx").graph) & MISSING_OPS
+def runs():
+    shard, shards = map(int, os.environ.get("WEFT_SHARD", "0/1").split("/"))
+    for index, name in list(enumerate(CASES))[shard::shards]:
+        for configuration, options in CONFIGURATIONS.items():
+            turn = QUICK_SHARE // 2 if configuration == "gpu" else 0
+            quick = options["device"] == "cpu" or index % QUICK_SHARE == turn
+            yield pytest.param(configuration, name, marks=[] if quick else pytest.mark.long)
+
+
+@pytest.mark.parametrize("configuration, name", list(runs()))
+def test_case(configuration, name):
+    ctx, (folder, ops) = context(configuration), CASES[name]
+    missing = ops & MISSING_OPS
     if not missing and name not in FAILING_CASES:
         before = ctx.stats()
-        check(ctx, CASES[name])
-        assert ctx.options["device"] == "cpu" or (ctx.stats() - before).cpu_groups == 0
+        check(ctx, folder)
+        assert ctx.options["device"] == "cpu" or ops & set(HOST_OPS) or (ctx.stats() - before).cpu_groups == 0
         return
-    with pytest.raises((WeftError, AssertionError)) as failure:
-        check(ctx, CASES[name])
+    with pytest.raises(WeftError if missing else AssertionError) as failure:
+        check(ctx, folder)
     if missing:
         assert set(str(failure.value).rpartition("lacks: ")[2].split(", ")) == missing
     pytest.xfail(FAILING_CASES.get(name) or f"needs {', '.join(sorted(missing))}")
 
 
-def main(configuration):
+def op_table(ctx):
+    versions = {}
+    for schema in onnx.defs.get_all_schemas_with_history():
+        if not schema.domain:
+            versions.setdefault(schema.name, set()).add(schema.since_version)
+    with pytest.raises(WeftError, match="lacks: ") as refusal:
+        ctx.onnx(model([helper.make_node(op, [], []) for op in versions], {}, []))
+    absent = set(str(refusal.value).rpartition("lacks: ")[2].split(", "))
+    passing = {name for name, (_, ops) in CASES.items() if name not in FAILING_CASES and not ops & absent}
+    lines = [
+        "# ONNX ops",
+        "",
+        "Written by `tests/python/test_onnx_backend.py table`.",
+        "",
+        f"Weft runs {len(versions) - len(absent)} of the {len(versions)} ops in ONNX {onnx.__version__}'s default domain.",
+        f"It lacks {', '.join(sorted(absent))}.",
+        "",
+        f"Of the {len(CASES):,} backend cases that use only that domain and Weft's dtypes, {len(passing):,} pass.",
+        "[onnx_known_failures.txt](../tests/python/onnx_known_failures.txt) gives the reason for each of the others.",
+        "",
+        "| op | defined at opsets | cases that pass, of those that use it | runs on |",
+        "| --- | --- | --- | --- |",
+    ]
+    for op in sorted(set(versions) - absent):
+        using = {name for name, (_, ops) in CASES.items() if op in ops}
+        score = f"{len(using & passing)} of {len(using)}" if using else "it has none"
+        place = f"the host: {HOST_OPS[op]}" if op in HOST_OPS else "the device"
+        lines.append(f"| {op} | {', '.join(map(str, sorted(versions[op])))} | {score} | {place} |")
+    return "\n".join(lines) + "\n"
+
+
+def test_the_op_table_is_current(cpu):
+    assert TABLE.read_text() == op_table(cpu), "run `test_onnx_backend.py table`"
+
+
+def print_failures(configuration):
     ctx, lines, passed = Context(**CONFIGURATIONS[configuration]), set(), 0
-    for name, folder in CASES.items():
+    for name, (folder, _) in CASES.items():
         try:
             check(ctx, folder)
             passed += 1
@@ -104,4 +157,7 @@ def main(configuration):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    if sys.argv[1] == "table":
+        TABLE.write_text(op_table(Context(device="cpu")))
+    else:
+        print_failures(sys.argv[1])
