@@ -6,6 +6,7 @@
 enum {
     USUAL_RADIX = 32,
     LARGEST_PRIME = 256, /* beyond it a convolution is less work */
+    FAR_APART = 128,
     MOST_STAGES = 32,
     LARGEST_TABLE = 1 << 19,
     SHARING_ROWS = 16 /* that each twiddled matrix must serve, to be worth its loads */
@@ -86,7 +87,7 @@ static weft_tensor *twiddled(weft_tensor *x, int sign, int64_t low_count) {
 /* From [outer, done, radix, rest, parts], which holds transforms of length `done`, to those of length done * radix:
  * [outer, `how.kept` of the radix, done, rest, `how.parts`]. */
 static weft_tensor *stage(weft_tensor *x, wf_transform how, int64_t low_count) {
-    enum { OUTER, DONE, REST, FREQUENCY, RESULT_PART, PART, TERM, RANK };
+    enum { OUTER, DONE, REST, FREQUENCY, RESULT_PART, TERM, PART, RANK };
     WF_CHECK_OPERANDS("fft", x);
     const weft_dims shape = weft_tensor_shape(x);
     int64_t outer = shape.at[0], done = shape.at[1], radix = shape.at[2], rest = shape.at[3], parts = shape.at[4];
@@ -99,8 +100,12 @@ static weft_tensor *stage(weft_tensor *x, wf_transform how, int64_t low_count) {
     weft_tensor *steps = weft_mul(frequency, weft_mul_scalar(counting(x, radix, TERM, RANK), how.sign));
     weft_tensor *quarters = weft_sub(counting(x, how.parts, RESULT_PART, RANK), counting(x, parts, PART, RANK));
     weft_tensor *matrix = weft_cast(weft_mul_scalar(cosine(steps, matrices * radix, quarters), how.scale), x->op.dtype);
-    x = weft_reshape(weft_permute(x, WEFT_DIMS(0, 1, 3, 4, 2)), WEFT_DIMS(outer, done, rest, 1, 1, parts, radix));
-    x = weft_contract(x, matrix, WEFT_DIMS(PART, TERM));
+    x = weft_reshape(weft_permute(x, WEFT_DIMS(0, 1, 3, 2, 4)), WEFT_DIMS(outer, done, rest, 1, 1, radix, parts));
+    x = weft_contract(x, matrix, WEFT_DIMS(TERM, PART));
+    /* The last stage would store single numbers far apart. No store fuses through a window, so this one leaves the
+     * reordering to a copy, which takes less than half as long. */
+    if (rest == 1 && done >= FAR_APART)
+        x = weft_window(x, -1, 1, 1, 1);
     return weft_permute(weft_reshape(x, WEFT_DIMS(outer, done, rest, how.kept, how.parts)), WEFT_DIMS(0, 3, 1, 2, 4));
 }
 
