@@ -41,16 +41,24 @@ static const char *kernel_host_reason(const compiler *self, const wf_kernel *ker
     return host_reason(self, kernel->bindings.at, kernel->bindings.count, computes_f64);
 }
 
-/* The same for a kernel in plans of other sizes: its ops, and how many like it came before. */
+/* The same for a kernel in plans of other sizes: its ops, and how many like it came before. Past a few with the
+ * same shapes too, as a loop's iterations are, they share a lineage, so that their offsets become arguments. */
 static wf_key lineage_of(compiler *self, const wf_draft *draft) {
-    wf_key key = {0};
+    enum { MOST_REPEATS = 4 };
+    wf_key key = {0}, shapes = {0};
     WF_EACH (node, draft->nodes) {
         const wf_op *op = &self->dag.nodes.at[*node].tensor->op;
         int64_t fields[] = {op->primitive, op->dtype, op->scalar};
         if (!wf_is_movement(op->primitive))
             key = wf_key_add(key, fields, sizeof fields);
+        shapes = wf_key_add(wf_key_add(shapes, fields, sizeof fields), op->extents, sizeof op->extents);
     }
-    return wf_key_add_integer(key, wf_map_insert(self->arena, &self->lineages, key)->integer++);
+    int64_t ordinal = wf_map_insert(self->arena, &self->lineages, key)->integer++;
+    int64_t repeats = wf_map_insert(self->arena, &self->lineages, shapes)->integer++;
+    int64_t *shared = &wf_map_insert(self->arena, &self->lineages, wf_key_add_integer(shapes, 0))->integer;
+    if (repeats <= MOST_REPEATS)
+        *shared = ordinal;
+    return wf_key_add_integer(key, *shared);
 }
 
 static void add_kernel(compiler *self, int number) {

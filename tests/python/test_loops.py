@@ -5,6 +5,7 @@ import pytest
 from onnx import TensorProto, helper
 from onnx.helper import make_node
 
+from conftest import new_context
 from onnxbuild import graph, model, reference
 from weftlib import Tensor, WeftError, check, ffi, lib, w
 
@@ -172,3 +173,15 @@ def test_the_first_scan_has_a_batch_with_lengths(ctx):
     constants = {"lengths": np.int64([4, 1, 2]), "start": np.float32([1, 2, 3])}
     proto = model([node], {"x": X}, ["y", "all"], constants, opset=8)
     agree(ctx.onnx(proto), proto, x=X)
+
+
+@pytest.mark.long
+def test_a_long_scan_builds_few_kernels(tmp_path):
+    def built_bytes(steps):
+        x, folder = np.ones((steps, 4), np.float32), tmp_path / str(steps)
+        node = make_node("Scan", ["start", "x"], ["y", "all"], body=running_total(x[0]), num_scan_inputs=1)
+        proto = model([node], {"x": x}, ["y", "all"], {"start": x[0]})
+        agree(new_context(device="opencl", cache_dir=folder).onnx(proto), proto, x=x)
+        return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+    assert built_bytes(1500) < 2 * built_bytes(300)
