@@ -1,6 +1,6 @@
-/* Any kernel on a CPU device. A work-item takes one point of the outer axes and one piece of the next, and loops over
- * the rest itself, a tile of vector registers at a time. */
-__kernel __attribute__((reqd_work_group_size(1, 1, 1))) void $NAME($PARAMETERS) {
-    const long outer = get_group_id(0) / $PIECES, piece = get_group_id(0) % $PIECES;
+/* Any kernel on a CPU device, as a function that simd_dispatch.cl calls. An item is one point of the outer axes and one
+ * piece of the next; it loops over the rest itself, a tile of vector registers at a time. */
+static __attribute__((noinline)) void $NAME(long item, __local char *scratch, $PARAMETERS) {
+    const long outer = item / $PIECES, piece = item % $PIECES;
     const long begin = piece * $STEPS / $PIECES, end = (piece + 1) * $STEPS / $PIECES;
 $BODY}

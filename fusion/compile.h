@@ -36,7 +36,16 @@ typedef struct wf_launch {
     const char *source;   /* the function alone: see wf_program_source */
     uint64_t needs;       /* which parts of the prelude it uses */
     size_t global, local; /* the range has one dimension */
+    struct {
+        int buffers;  /* not 0 if it is no kernel, but a function of `global` items for the dispatcher */
+        int64_t cost; /* roughly, in instructions */
+        int64_t scratch_bytes;
+    } function;
 } wf_launch;
+
+/* See cl/simd_dispatch.cl. */
+#define WF_DISPATCHER "weft_dispatch"
+enum { WF_DISPATCHER_OWN_ARGUMENTS = 5, WF_MOST_DISPATCHED_STEPS = 256 };
 
 typedef struct wf_step {
     wf_step_kind kind;
@@ -99,7 +108,8 @@ typedef struct wf_fingerprint {
 /* Uses the request's outputs, `constants` and `use_traced_values`. Hold the context's lock. */
 weft_status wf_fingerprint_graph(wf_arena *arena, const wf_compile_request *request, wf_fingerprint *fingerprint);
 
-/* One OpenCL C program that defines the launches' kernels, which must be distinct. Call inside wf_arena_try. */
-const char *wf_program_source(wf_arena *arena, const wf_launch *const *launches, int count);
+/* One OpenCL C program that defines the launches' kernels, which must be distinct. Its dispatcher numbers the functions
+ * by their places in the list, and takes so many buffers. Call inside wf_arena_try. */
+const char *wf_program_source(wf_arena *arena, const wf_launch *const *launches, int count, int dispatched_buffers);
 
 #endif

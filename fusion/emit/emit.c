@@ -104,5 +104,7 @@ wf_launch wf_emit(wf_emission *emission, wf_kernel *kernel, const char *name_ste
     wf_launch launch = wf_launch_of(arena, name_stem, source, (size_t)(scheduled.groups * scheduled.group_size),
                                     (size_t)scheduled.group_size);
     launch.needs = writer->needs;
+    launch.function.buffers = scheduled.cost ? kernel->bindings.count : 0;
+    launch.function.cost = scheduled.cost;
     return launch;
 }

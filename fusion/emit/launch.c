@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-extern const char wf_cl_math[], wf_cl_math_width[];
-
 static const char *text_for_slot(const char *slot, size_t length, va_list pairs) {
     for (const char *name = va_arg(pairs, const char *); name; name = va_arg(pairs, const char *)) {
         const char *text = va_arg(pairs, const char *);
@@ -64,19 +62,4 @@ const char *wf_type_name(weft_dtype dtype, int width) {
         [WEFT_F32] = WIDTHS(float), [WEFT_F64] = WIDTHS(double)};
 #undef WIDTHS
     return names[wf_stored_dtype(dtype)][__builtin_ctz((unsigned)width)];
-}
-
-const char *wf_program_source(wf_arena *arena, const wf_launch *const *launches, int count) {
-    wf_text text = {.arena = arena};
-    uint64_t needs = 0;
-    for (int i = 0; i < count; i++)
-        needs |= launches[i]->needs;
-    wf_text_add(&text, "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n");
-    WF_EACH_BIT (bit, needs) {
-        const char *width = bit ? wf_format(arena, "%d", 1 << bit) : "";
-        wf_text_add(&text, "%s", wf_fill(arena, wf_cl_math_width, "WIDTH", width, "MATH", wf_cl_math, NULL));
-    }
-    for (int i = 0; i < count; i++)
-        wf_text_add(&text, "\n%s", launches[i]->source);
-    return wf_text_string(&text);
 }

@@ -9,6 +9,7 @@ typedef struct wf_scheduled {
     wf_writer *writer;
     const char *source;
     int64_t groups, group_size;
+    int64_t cost; /* of a function for the dispatcher; otherwise 0 */
 } wf_scheduled;
 
 wf_scheduled wf_schedule_simd(wf_emission *emission, wf_kernel *kernel);

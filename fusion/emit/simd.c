@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "fusion/emit/launch.h"
 #include "fusion/emit/schedule.h"
+#include <math.h>
 
 extern const char wf_cl_simd[];
 
@@ -10,15 +11,13 @@ enum {
     LEAST_ITEM_COST = 2048
 };
 
-static int64_t items_wanted(const wf_nest *nest) {
+static int64_t cost_of(const wf_nest *nest) {
     const wf_writer *writer = nest->writer;
     double counts[2] = {1, 1};
     WF_EACH (axis, nest->axes)
         counts[axis->reduced] *= (double)(wf_axis_steps(axis, writer->width) * axis->unroll);
-    double cost =
-        counts[0] * (wf_instance_cost(writer->kernel, false) + counts[1] * wf_instance_cost(writer->kernel, true));
-    double most = ITEMS_PER_UNIT * writer->emission->target->compute_units;
-    return (int64_t)(cost / LEAST_ITEM_COST < most ? cost / LEAST_ITEM_COST + 1 : most);
+    int inside = writer->kernel->contraction.sum ? 1 : wf_instance_cost(writer->kernel, true);
+    return (int64_t)fmin(counts[0] * (wf_instance_cost(writer->kernel, false) + counts[1] * inside), 0x1p56);
 }
 
 wf_scheduled wf_schedule_simd(wf_emission *emission, wf_kernel *kernel) {
@@ -30,13 +29,15 @@ wf_scheduled wf_schedule_simd(wf_emission *emission, wf_kernel *kernel) {
         free_axes += !axis->reduced;
         varies |= axis->varies;
         if (axis->lanes && (axis->varies || axis->extent < width))
-            writer->lanes = wf_define(writer, 0, "int", wf_size(writer, wf_min(axis->extent, width), axis->varies)).text;
+            writer->lanes =
+                wf_define(writer, 0, "int", wf_size(writer, wf_min(axis->extent, width), axis->varies)).text;
     }
     if (kernel->contraction.sum)
         writer->whole_binding = (int)wf_at(&kernel->ir, kernel->contraction.right)->number;
 
     /* The axes that are not reduced come first. Where sizes vary, the cut must not depend on them. */
-    int64_t wanted = items_wanted(&nest), outer = 1, steps = 1;
+    int64_t cost = cost_of(&nest), outer = 1, steps = 1;
+    int64_t wanted = wf_min(cost / LEAST_ITEM_COST + 1, (int64_t)ITEMS_PER_UNIT * emission->target->compute_units);
     int cut = 0;
     for (; cut < free_axes; outer *= steps, cut++) {
         steps = wf_axis_steps(&nest.axes.at[cut], width);
@@ -52,5 +53,5 @@ wf_scheduled wf_schedule_simd(wf_emission *emission, wf_kernel *kernel) {
         wf_close_scope(writer);
     const char *source = wf_fill(emission->arena, wf_cl_simd, "PIECES", wf_size(writer, pieces, varies), "STEPS",
                                  wf_size(writer, steps, varies), "BODY", wf_written(writer), NULL);
-    return (wf_scheduled){writer, source, outer * pieces, 1};
+    return (wf_scheduled){writer, source, outer * pieces, 1, cost};
 }

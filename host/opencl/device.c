@@ -74,6 +74,7 @@ weft_status wf_device_open(const weft_context_options *options, wf_device **devi
         return status;
     }
     describe_target(&entry, options, target);
+    opened->max_arguments = target->max_arguments;
     *device = opened;
     return WEFT_OK;
 }

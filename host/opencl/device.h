@@ -11,6 +11,7 @@ typedef struct wf_device {
     cl_command_queue queue;
     bool shares_memory; /* kernels work directly on host memory */
     bool uses_clblast;
+    int max_arguments;
     char *cache_folder; /* NULL if built programs are not saved */
     struct wf_kernel_cache {
         wf_arena arena;

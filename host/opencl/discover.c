@@ -36,7 +36,10 @@ static bool is_usable(cl_device_id id) {
 
 static wf_device_entry describe(cl_platform_id platform, cl_device_id id) {
     uint64_t type = wf_device_number(id, CL_DEVICE_TYPE);
-    wf_device_entry entry = {.platform = platform, .id = id, .is_cpu = type & CL_DEVICE_TYPE_CPU, .rank = RANK_CPU};
+    wf_device_entry entry = {.platform = platform,
+                             .id = id,
+                             .is_cpu = (type & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU)) == CL_DEVICE_TYPE_CPU,
+                             .rank = RANK_CPU};
     const char *kind = "cpu";
     if (!entry.is_cpu && type & CL_DEVICE_TYPE_GPU) {
         kind = "gpu";

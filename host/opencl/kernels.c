@@ -1,6 +1,7 @@
 #include "opencl/kernels.h"
 #include "base/cache_folder.h"
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "base/shelter.h"
 #include <string.h>
 
@@ -14,6 +15,7 @@ typedef struct build {
     WF_LIST(const wf_launch *) missing;
     const char *source, *options;
     cl_program program;
+    int dispatched_buffers;
 } build;
 
 static const char *build_options(const wf_device *device) {
@@ -93,17 +95,29 @@ static weft_status build_program(void *user) {
     return WEFT_OK;
 }
 
+static bool is_cached(const build *job, const wf_launch *launch) {
+    return wf_map_find(&job->device->kernels.by_key, launch->key) != NULL;
+}
+
+/* Functions share a launch only within one program, so if many are missing the others are built again with them. */
 static void gather_missing(void *user) {
     build *job = user;
     wf_map seen = {0};
+    WF_LIST(const wf_launch *) distinct = {0};
+    int64_t missing = 0, buffers = 0;
     for (const wf_step *step = job->steps; step < job->steps + job->step_count; step++) {
-        if (step->kind != WF_STEP_DEVICE || wf_map_find(&job->device->kernels.by_key, step->launch.key))
-            continue;
-        if (wf_map_insert(&job->arena, &seen, step->launch.key)->integer++ == 0)
-            WF_PUSH(&job->arena, job->missing, &step->launch);
+        buffers += step->launch.function.buffers;
+        if (step->kind == WF_STEP_DEVICE && wf_map_insert(&job->arena, &seen, step->launch.key)->integer++ == 0) {
+            WF_PUSH(&job->arena, distinct, &step->launch);
+            missing += !is_cached(job, &step->launch);
+        }
     }
-    if (job->missing.count)
-        job->source = wf_program_source(&job->arena, job->missing.at, job->missing.count);
+    WF_EACH (launch, distinct)
+        if (!is_cached(job, *launch) || ((*launch)->function.buffers && 3 * missing > distinct.count))
+            WF_PUSH(&job->arena, job->missing, *launch);
+    job->dispatched_buffers = (int)wf_min(buffers, job->device->max_arguments - WF_DISPATCHER_OWN_ARGUMENTS);
+    if (missing)
+        job->source = wf_program_source(&job->arena, job->missing.at, job->missing.count, job->dispatched_buffers);
 }
 
 /* The cache takes the program over. */
@@ -113,8 +127,11 @@ static void remember(void *user) {
     cl_program program = job->program;
     WF_PUSH(&cache->arena, cache->programs, program);
     job->program = NULL;
-    WF_EACH (launch, job->missing)
-        wf_map_insert(&cache->arena, &cache->by_key, (*launch)->key)->pointer = program;
+    wf_built *built = WF_NEW(&cache->arena, wf_built, job->missing.count);
+    for (int i = 0; i < job->missing.count; i++) {
+        built[i] = (wf_built){program, i, job->dispatched_buffers};
+        wf_map_insert(&cache->arena, &cache->by_key, job->missing.at[i]->key)->pointer = &built[i];
+    }
 }
 
 static weft_status build_missing(build *job) {
@@ -126,7 +143,7 @@ static weft_status build_missing(build *job) {
     return wf_arena_try(&job->device->kernels.arena, remember, job);
 }
 
-weft_status wf_kernels_provide(wf_device *device, const wf_step *steps, int count, cl_program *programs) {
+weft_status wf_kernels_provide(wf_device *device, const wf_step *steps, int count, wf_built *built) {
     if (device->kernels.by_key.count > MOST_CACHED_KERNELS)
         wf_kernels_clear(device);
     build job = {.device = device, .steps = steps, .step_count = count};
@@ -138,9 +155,9 @@ weft_status wf_kernels_provide(wf_device *device, const wf_step *steps, int coun
     for (int i = 0; i < count; i++) {
         if (steps[i].kind != WF_STEP_DEVICE)
             continue;
-        cl_program program = wf_map_find(&device->kernels.by_key, steps[i].launch.key)->pointer;
-        WF_TRY(wf_cl_check(wf_cl.RetainProgram(program), "retain a program"));
-        programs[i] = program;
+        const wf_built *found = wf_map_find(&device->kernels.by_key, steps[i].launch.key)->pointer;
+        WF_TRY(wf_cl_check(wf_cl.RetainProgram(found->program), "retain a program"));
+        built[i] = *found;
     }
     return WEFT_OK;
 }

@@ -4,9 +4,14 @@
 
 #include "opencl/device.h"
 
-/* Sets programs[i], which start as NULL, to a retained program that holds the kernel of step i if that is a device
- * step. All that are not cached are built together. A failure leaves its build log in the last error. */
-weft_status wf_kernels_provide(wf_device *device, const wf_step *steps, int count, cl_program *programs);
+typedef struct wf_built {
+    cl_program program;
+    int function, buffers; /* a function's number, and how many buffers its program's dispatcher takes */
+} wf_built;
+
+/* Sets built[i], which start as zero, for each device step i, and retains its program.
+ * All that are not cached are built together. A failure leaves its build log in the last error. */
+weft_status wf_kernels_provide(wf_device *device, const wf_step *steps, int count, wf_built *built);
 
 /* Empties the cache in memory. Programs that were handed out stay valid. */
 void wf_kernels_clear(wf_device *device);

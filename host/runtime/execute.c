@@ -1,7 +1,7 @@
 /* Running a bound plan's steps. Device steps are only enqueued; the host waits before its own steps and at the end. */
 #include "base/clock.h"
 #include "opencl/clblast.h"
-#include "runtime/run.h"
+#include "runtime/batch.h"
 
 weft_status wf_run_wait(wf_run *run) {
     if (!run->pending)
@@ -47,25 +47,39 @@ static weft_status run_gemm(wf_run *run, const wf_plan_step *step) {
     return wf_clblast_gemm(&gemm, !run->warm);
 }
 
-static weft_status set_arguments(wf_run *run, const wf_plan_step *step, cl_kernel kernel) {
-    uint64_t *set = &run->arguments[step->first_binding];
-    for (int i = 0; i < step->binding_count; i++) {
-        const wf_device_buffer *buffer = &view_of(run, step, i)->device;
+static weft_status set_arguments(wf_run *run, cl_kernel kernel, int first_argument, int first_binding, int count) {
+    uint64_t *set = &run->arguments[first_binding];
+    for (int i = 0; i < count; i++) {
+        const wf_device_buffer *buffer = &run->views[run->plan->bindings.at[first_binding + i].buffer].device;
         if (set[i] == buffer->serial)
             continue;
-        WF_TRY(wf_cl_check(wf_cl.SetKernelArg(kernel, (cl_uint)i, sizeof(cl_mem), (const void *)&buffer->handle),
-                           "set an argument"));
+        WF_TRY(wf_cl_check(
+            wf_cl.SetKernelArg(kernel, (cl_uint)(first_argument + i), sizeof(cl_mem), (const void *)&buffer->handle),
+            "set an argument"));
         set[i] = buffer->serial;
     }
     return WEFT_OK;
 }
 
+/* The first step of a batch launches them all, unless each is being timed. */
 static weft_status run_kernel(wf_run *run, const wf_plan_step *step, int64_t *nanoseconds) {
-    cl_kernel kernel = run->kernels[step - run->plan->steps.at];
-    WF_TRY(set_arguments(run, step, kernel));
+    const wf_plan *plan = run->plan;
+    cl_kernel kernel = run->kernels[step - plan->steps.at];
+    wf_launch launch = step->launch;
+    if (launch.function.buffers) {
+        const wf_plan_step *leader = &plan->steps.at[step->batched.leader];
+        if (step != leader && !nanoseconds)
+            return WEFT_OK;
+        kernel = run->kernels[step->batched.leader];
+        WF_TRY(set_arguments(run, kernel, WF_DISPATCHER_OWN_ARGUMENTS, leader->batched.first_binding,
+                             leader->batched.binding_count));
+        WF_TRY(wf_batch_select(plan, step, nanoseconds ? 1 : step->batched.steps, kernel, &launch));
+    } else {
+        WF_TRY(set_arguments(run, kernel, 0, step->first_binding, step->binding_count));
+    }
     run->pending = true;
-    return nanoseconds ? wf_time_kernel(run->queue, kernel, &step->launch, nanoseconds)
-                       : wf_launch_kernel(run->queue, kernel, &step->launch);
+    return nanoseconds ? wf_time_kernel(run->queue, kernel, &launch, nanoseconds)
+                       : wf_launch_kernel(run->queue, kernel, &launch);
 }
 
 static weft_status run_step(wf_run *run, const wf_plan_step *step, int64_t *nanoseconds) {

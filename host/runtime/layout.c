@@ -43,8 +43,10 @@ static void add_step(wf_plan *plan, const wf_step *compiled, const char *reason)
         plan->host_steps++;
     } else {
         const wf_launch *launch = &compiled->launch;
-        step.launch =
-            (wf_launch){.name = keep_text(plan, launch->name), .global = launch->global, .local = launch->local};
+        step.launch = (wf_launch){.name = keep_text(plan, launch->name),
+                                  .global = launch->global,
+                                  .local = launch->local,
+                                  .function = launch->function};
         plan->device_steps++;
     }
     for (int i = 0; i < compiled->binding_count; i++)
@@ -117,6 +119,6 @@ void wf_plan_lay_out(wf_plan *plan, const wf_compiled *compiled, const char *rea
     reason = keep_text(plan, reason);
     WF_EACH (step, compiled->steps)
         add_step(plan, step, reason);
-    plan->programs = WF_NEW(&plan->arena, cl_program, plan->steps.count);
+    plan->built = WF_NEW(&plan->arena, wf_built, plan->steps.count);
     assign_slots(plan);
 }

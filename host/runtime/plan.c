@@ -1,7 +1,7 @@
 /* Making a plan: compiling, folding constants, building kernels, and falling back to the host. */
 #include "runtime/plan.h"
 #include "base/memory.h"
-#include "opencl/kernels.h"
+#include "runtime/batch.h"
 #include "runtime/fold.h"
 #include "runtime/run.h"
 #include "runtime/work.h"
@@ -47,9 +47,10 @@ void wf_plan_release(wf_plan *plan) {
         plan->next->link = plan->link;
     wf_context_unlock(plan->context);
     wf_runs_discard(plan);
-    for (int i = 0; plan->programs && i < plan->steps.count; i++)
-        if (plan->programs[i])
-            (void)wf_cl.ReleaseProgram(plan->programs[i]);
+    for (int i = 0; plan->built && i < plan->steps.count; i++)
+        if (plan->built[i].program)
+            (void)wf_cl.ReleaseProgram(plan->built[i].program);
+    wf_store_release(plan->table);
     WF_EACH (buffer, plan->buffers)
         wf_store_release(buffer->store);
     wf_arena_free(&plan->arena);
@@ -105,9 +106,10 @@ static weft_status load(planner *job) {
     wf_device *device = plan->context->device;
     if (!plan->device_steps)
         return place_constants(plan, &job->compiled);
-    weft_status status = wf_kernels_provide(device, job->compiled.steps.at, plan->steps.count, plan->programs);
+    weft_status status = wf_kernels_provide(device, job->compiled.steps.at, plan->steps.count, plan->built);
     job->build_failed = status != WEFT_OK;
     WF_TRY(status);
+    WF_TRY(wf_plan_form_batches(plan));
     status = place_constants(plan, &job->compiled);
     weft_status waited = wf_wait(device->queue);
     return status != WEFT_OK ? status : waited;

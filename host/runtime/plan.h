@@ -2,6 +2,7 @@
 #ifndef WF_PLAN_H
 #define WF_PLAN_H
 
+#include "opencl/kernels.h"
 #include "runtime/context.h"
 
 typedef struct wf_plan_buffer {
@@ -29,6 +30,10 @@ typedef struct wf_plan_step {
     wf_launch launch; /* without its source */
     const wf_cpu_kernel *host_kernel;
     int64_t batch, m, n, k;
+    struct {
+        int leader, record; /* the first step of its batch, and its own place in the plan's table */
+        int steps, first_binding, binding_count; /* of the batch, in its leader */
+    } batched;                                   /* of a function */
 } wf_plan_step;
 
 typedef struct wf_plan_leaf {
@@ -47,7 +52,9 @@ typedef struct wf_plan {
     WF_LIST(wf_binding) bindings;
     WF_LIST(wf_slot) slots;
     WF_LIST(wf_plan_leaf) leaves;
-    cl_program *programs; /* of each device step */
+    wf_built *built; /* of each device step */
+    wf_store *table; /* for the dispatcher, or NULL */
+    bool shares_launches;
     int output_count, op_count;
     int status_buffer, host_scratch_slot; /* or -1 */
     int device_steps, host_steps, widest_step;

@@ -1,6 +1,7 @@
 /* A run's state, and binding it to memory. */
 #include "runtime/run.h"
 #include "base/memory.h"
+#include "runtime/batch.h"
 #include <string.h>
 
 enum {
@@ -21,6 +22,7 @@ static void destroy(wf_run *run) {
         wf_device_buffer_release(&run->views[i].wrapper);
     for (int i = 0; run->blocks && i < plan->slots.count; i++)
         wf_block_free(plan->context, &run->blocks[i]);
+    wf_store_release(run->counters);
     wf_arena_free(&run->arena);
     weft_free(run);
 }
@@ -68,8 +70,11 @@ static weft_status prepare(wf_run *run) {
             show_block(&run->views[i], &plan->buffers.at[i].store->block, plan->buffers.at[i].sides);
     for (int i = 0; i < plan->steps.count; i++) {
         cl_int code = CL_SUCCESS;
-        if (plan->programs[i])
-            run->kernels[i] = wf_cl.CreateKernel(plan->programs[i], plan->steps.at[i].launch.name, &code);
+        const wf_plan_step *step = &plan->steps.at[i];
+        if (step->batched.steps)
+            WF_TRY(wf_batch_prepare(run, step, &run->kernels[i]));
+        else if (plan->built[i].program && !step->launch.function.buffers)
+            run->kernels[i] = wf_cl.CreateKernel(plan->built[i].program, step->launch.name, &code);
         WF_TRY(wf_cl_check(code, "create a kernel"));
     }
     return WEFT_OK;

@@ -26,6 +26,7 @@ typedef struct wf_run {
     wf_view *views;
     wf_block *blocks;    /* of the slots */
     cl_kernel *kernels;  /* of the steps */
+    wf_store *counters;  /* the dispatcher's, or NULL */
     uint64_t *arguments; /* the serial of the buffer that each binding was last set to */
     void **pointers;     /* for one host step */
     wf_span *in_place;   /* the caller's memory that steps use directly */
