@@ -155,7 +155,19 @@ weft_tensor *wf_fold_positions(weft_tensor *positions, int64_t extent, weft_bord
     return weft_minimum(phase, weft_scalar_sub((double)(period - repeats_edge), phase));
 }
 
+/* The `width` elements that a border adds at one end, as a view of x. It is narrower than x. */
+static weft_tensor *margin(weft_tensor *x, int axis, int64_t width, bool at_end, weft_border border) {
+    int64_t taken = border == WEFT_BORDER_EDGE ? 1 : width, skipped = border == WEFT_BORDER_REFLECT;
+    int64_t start = at_end != (border == WEFT_BORDER_WRAP) ? x->op.extents[axis] - skipped - taken : skipped;
+    weft_tensor *source = weft_slice(x, axis, start, start + taken, 1);
+    if (border == WEFT_BORDER_EDGE)
+        return weft_repeat(source, axis, width);
+    return border == WEFT_BORDER_WRAP ? source : weft_flip(source, axis);
+}
+
+/* Joining margins to x copies whole rows, in three kernels; a gather is one, but slower per element. */
 weft_tensor *weft_pad_border(weft_tensor *x, int axis, int64_t before, int64_t after, weft_border border) {
+    enum { FEWEST_JOINED_ELEMENTS = 1 << 16 };
     WF_CHECK_OPERANDS("pad_border", x);
     WF_REQUIRE_AXIS(along, "pad_border", x, axis);
     if ((unsigned)border > WEFT_BORDER_WRAP)
@@ -168,6 +180,11 @@ weft_tensor *weft_pad_border(weft_tensor *x, int axis, int64_t before, int64_t a
     if (extent == 0)
         return weft_error(x->context, WEFT_INVALID, "pad_border: axis %d of %s keeps no element to repeat", axis,
                           wf_describe(x).chars);
+    if (wf_max(before, after) < extent && wf_elements(kept) >= FEWEST_JOINED_ELEMENTS) {
+        weft_tensor *parts[] = {margin(kept, along, wf_max(before, 0), false, border), kept,
+                                margin(kept, along, wf_max(after, 0), true, border)};
+        return wf_named("pad_border", weft_concat(WF_COUNT(parts), parts, along));
+    }
     weft_tensor *positions =
         weft_sub_scalar(weft_iota(x->context, WEFT_I64, zero_padded->op.extents[along]), (double)wf_max(before, 0));
     weft_tensor *table = weft_cast(wf_fold_positions(positions, extent, border), wf_index_dtype(extent));

@@ -94,6 +94,7 @@ weft_tensor *weft_roi_align(weft_tensor *x, weft_tensor *boxes, weft_tensor *ima
     regions r = {.op = "roi_align", .x = x, .bins = bins};
     WF_RETURN_IF_SET(read_regions(&r, boxes, images, options));
     samples axes[2];
+    weft_tensor *inside[2];
     wf_taps taps[2];
     for (int i = 0; i < 2; i++) {
         axes[i] = place_samples(&r, i);
@@ -101,10 +102,10 @@ weft_tensor *weft_roi_align(weft_tensor *x, weft_tensor *boxes, weft_tensor *ima
         weft_tensor *position = axes[i].position;
         taps[i] = wf_taps_at(weft_clip(position, 0, extent - 1), x->op.extents[2 + i],
                              (weft_sample_options){.border = WEFT_BORDER_EDGE});
-        taps[i].inside[0] = taps[i].inside[1] =
-            weft_and(axes[i].used, weft_equal(weft_clip(position, -1, extent), position));
+        inside[i] = weft_and(axes[i].used, weft_equal(weft_clip(position, -1, extent), position));
     }
     weft_tensor *values = wf_blend(r.pixels, 0, r.images, taps, 2, r.options.maximum ? WF_MAXIMUM : WF_ADD);
+    values = or_else(weft_and(inside[0], inside[1]), values, 0);
     if (r.options.maximum) {
         weft_tensor *used = weft_and(axes[0].used, axes[1].used);
         return pooled(

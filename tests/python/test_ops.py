@@ -117,6 +117,9 @@ def test_borders_of_any_width(ctx, border):
     same(w.pad_border(ctx.tensor(x), 1, 9, 2, border), np.pad(x, [(0, 0), (9, 2)], mode))
     same(w.pad_border(ctx.tensor(x), 0, 1, 2, border), np.pad(x, [(1, 2), (0, 0)], mode))
     same(w.pad_border(ctx.tensor(x), 1, -1, 4, border), np.pad(x[:, 1:], [(0, 0), (0, 4)], mode))
+    large = sample(5, 20000)
+    same(w.pad_border(ctx.tensor(large), 0, 4, 1, border), np.pad(large, [(4, 1), (0, 0)], mode))
+    same(w.pad_border(ctx.tensor(large), 1, -2, 3, border), np.pad(large[:, 2:], [(0, 0), (0, 3)], mode))
 
 
 @pytest.mark.parametrize(
