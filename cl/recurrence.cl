@@ -1,4 +1,4 @@
-/* The steps of a recurrent layer, after its inputs were projected. Besides the words of passes.cl, the includer defines:
+/* The steps of a recurrent layer, after its inputs were projected. Beyond passes.cl's words, the includer defines:
  *   V, WIDTH       a vector of T, and its length, which divides WF_UNIT_VECTOR
  *   LOAD, STORE    as vloadn(0, pointer) and vstoren(value, 0, pointer)
  *   ZERO           what a cast turns into a V of zeros
@@ -14,11 +14,6 @@
 #define SPLAT(x) ((V)(ZERO) + (x))
 #define PANEL_VECTORS (WIDTH == 1 ? 1 : WF_GATE_PANEL / WIDTH)
 
-typedef struct OWN(gate) {
-    int function;
-    T alpha, beta, clip;
-} OWN(gate);
-
 FUNCTION E OWN(clamped)(E x, T low, T high) {
     E above = x < (E)(low) ? (E)(low) : x;
     return above > (E)(high) ? (E)(high) : above;
@@ -30,27 +25,25 @@ FUNCTION E OWN(logistic)(E x) {
 
 #define POSITIVE_ELSE(otherwise) (x > (E)(0) ? x : (otherwise))
 
-OUTLINED V OWN(activate)(V v, OWN(gate) g) {
-    MAP(v, OWN(clamped)(x, -g.clip, g.clip));
-    switch (g.function) {
+/* The third function, that of an LSTM's output, takes its argument unclipped. */
+OUTLINED V OWN(activate)(V v, GLOBAL const T *settings, int index) {
+    T alpha = settings[3 * index + 1], beta = settings[3 * index + 2];
+    T clip = index < 2 ? settings[WF_GATE_SETTINGS - 1] : (T)INFINITY;
+    MAP(v, OWN(clamped)(x, -clip, clip));
+    switch ((int)settings[3 * index]) {
     case WF_GATE_SIGMOID: MAP(v, OWN(logistic)(x)); break;
     case WF_GATE_TANH: MAP(v, MATH(tanh)(x)); break;
     case WF_GATE_RELU: MAP(v, OWN(clamped)(x, 0, INFINITY)); break;
-    case WF_GATE_AFFINE: MAP(v, g.alpha * x + g.beta); break;
-    case WF_GATE_LEAKY_RELU: MAP(v, POSITIVE_ELSE(g.alpha * x)); break;
-    case WF_GATE_THRESHOLDED_RELU: MAP(v, x <= (E)(g.alpha) ? (E)(0) : x); break;
-    case WF_GATE_SCALED_TANH: MAP(v, g.alpha * MATH(tanh)(g.beta * x)); break;
-    case WF_GATE_HARD_SIGMOID: MAP(v, OWN(clamped)(g.alpha * x + g.beta, 0, 1)); break;
-    case WF_GATE_ELU: MAP(v, POSITIVE_ELSE(g.alpha * MATH(expm1)(x))); break;
+    case WF_GATE_AFFINE: MAP(v, alpha * x + beta); break;
+    case WF_GATE_LEAKY_RELU: MAP(v, POSITIVE_ELSE(alpha * x)); break;
+    case WF_GATE_THRESHOLDED_RELU: MAP(v, x <= (E)(alpha) ? (E)(0) : x); break;
+    case WF_GATE_SCALED_TANH: MAP(v, alpha * MATH(tanh)(beta * x)); break;
+    case WF_GATE_HARD_SIGMOID: MAP(v, OWN(clamped)(alpha * x + beta, 0, 1)); break;
+    case WF_GATE_ELU: MAP(v, POSITIVE_ELSE(alpha * MATH(expm1)(x))); break;
     case WF_GATE_SOFTSIGN: MAP(v, x / ((E)(1) + fabs(x))); break;
     default: MAP(v, POSITIVE_ELSE((E)(0)) + MATH(log1p)(MATH(exp)(-fabs(x))));
     }
     return v;
-}
-
-FUNCTION OWN(gate) OWN(gate_at)(GLOBAL const T *settings, int index) {
-    OWN(gate) g = {(int)settings[3 * index], settings[3 * index + 1], settings[3 * index + 2], settings[9]};
-    return g;
 }
 
 FUNCTION int64_t OWN(pitch)(const wf_recurrence_pass *p) {
@@ -86,8 +79,8 @@ FUNCTION void OWN(products)(GLOBAL void *const *buffers, const wf_recurrence_pas
     int64_t first = (late ? p->early_panels : 0) * WF_GATE_PANEL;
     int64_t pieces = ((late ? p->panels : p->early_panels) * WF_GATE_PANEL - first) / piece;
     GLOBAL T *out = (GLOBAL T *)buffers[7] + s.row * pitch;
-    GLOBAL const T *states = late ? out + p->panels * WF_GATE_PANEL
-                                  : (GLOBAL T *)buffers[8] + (p->steps * p->directions * p->batch + s.row) * state_pitch;
+    GLOBAL T *hidden = (GLOBAL T *)buffers[8] + (p->steps * p->directions * p->batch + s.row) * p->padded_units;
+    GLOBAL const T *states = late ? out + p->panels * WF_GATE_PANEL : hidden;
     for (int64_t i = s.offset; i < pieces; i += s.stride) {
         int64_t column = first + (backwards ? pieces - 1 - i : i) * piece;
         int64_t panel = s.direction * p->panels + column / WF_GATE_PANEL;
@@ -109,7 +102,7 @@ typedef struct OWN(cell) {
 } OWN(cell);
 
 #define SUM(index) (LOAD(c.input + (index) * c.apart) + LOAD(c.product + (index) * c.apart))
-#define ACTIVATE(index, v) OWN(activate)(v, OWN(gate_at)(c.settings, index))
+#define ACTIVATE(index, v) OWN(activate)(v, c.settings, index)
 
 FUNCTION V OWN(lstm)(OWN(cell) c, bool coupled) {
     V memory = LOAD(c.memory);
@@ -117,9 +110,7 @@ FUNCTION V OWN(lstm)(OWN(cell) c, bool coupled) {
     V forget = coupled ? SPLAT(1) - input : ACTIVATE(0, SUM(2) + LOAD(c.extra + 2 * c.apart) * memory);
     memory = forget * memory + input * ACTIVATE(1, SUM(3));
     STORE(memory, c.memory);
-    OWN(gate) last = OWN(gate_at)(c.settings, 2);
-    last.clip = INFINITY;
-    return ACTIVATE(0, SUM(1) + LOAD(c.extra + c.apart) * memory) * OWN(activate)(memory, last);
+    return ACTIVATE(0, SUM(1) + LOAD(c.extra + c.apart) * memory) * ACTIVATE(2, memory);
 }
 
 FUNCTION V OWN(gru)(OWN(cell) c, const wf_recurrence_pass *p) {

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
+from conftest import new_context
 from onnxbuild import agree, model, reference
 from weftlib import DTYPES, Tensor, WeftError, explain, ffi, lib, w
 
@@ -269,3 +270,15 @@ def test_bad_calls_are_named(cpu):
     ]:
         with pytest.raises(WeftError, match=message):
             result.numpy()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("schedule", ["simd", "gpu"])
+def test_new_lengths_compile_nothing(schedule):
+    ctx = new_context(device="opencl", schedule=schedule)
+    program = ctx.program(lambda x: w.cumsum(w.argsort(x, 0, "ascending"), 0), [("f32", [-1])])
+    for number, length in enumerate(range(1001, 9000, 333)):
+        if number == 10:
+            before = ctx.stats()
+        np.testing.assert_array_equal(program(sample(length))[0], np.cumsum(np.argsort(sample(length), kind="stable")))
+    assert (ctx.stats() - before).compiles == 0
