@@ -47,16 +47,16 @@ static inline weft_program *make_on_new_context(program_maker *make, const void 
 static inline void run_and_report(program_maker *make, const void *user, const weft_array *inputs,
                                   weft_array *outputs) {
     weft_program *fused = make_on_new_context(make, user, false), *unfused = make_on_new_context(make, user, true);
-    char *signature, *explanation;
+    char *signature, *kernels;
     check(weft_program_signature(fused, &signature));
-    check(weft_program_explain(fused, inputs, &explanation));
-    printf("%s\n%s", signature, explanation);
+    check(weft_program_profile(fused, inputs, &kernels));
+    printf("%s\n%s", signature, kernels);
     (void)fflush(stdout);
     double unfused_ms = best_ms(unfused, inputs, outputs), fused_ms = best_ms(fused, inputs, outputs);
     printf("%.2f ms fused, %.2f ms with one kernel per op: %.1f times as fast\n", fused_ms, unfused_ms,
            unfused_ms / fused_ms);
     weft_free(signature);
-    weft_free(explanation);
+    weft_free(kernels);
     weft_program_release(unfused);
     weft_program_release(fused);
 }
