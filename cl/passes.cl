@@ -70,10 +70,10 @@ enum {
 };
 
 enum {
-    WF_UNIT_VECTOR = 16,  /* hidden units are padded to a multiple of this */
-    WF_GATE_PANEL = 64,   /* columns of the recurrent weights that are stored together */
+    WF_UNIT_VECTOR = 16,   /* hidden units are padded to a multiple of this */
+    WF_GATE_PANEL = 64,    /* columns of the recurrent weights that are stored together */
     WF_SIMD_SEQUENCES = 4, /* that share the loads of those weights */
-    WF_GATE_SETTINGS = 10 /* for each direction: three times (function, alpha, beta), and the clip */
+    WF_GATE_SETTINGS = 10  /* for each direction: three times (function, alpha, beta), and the clip */
 };
 
 /* Phase 0 sets the state; each step then has `phases` more, products and cells in turn. An item takes some sequences

@@ -54,18 +54,22 @@ FUNCTION int64_t OWN(pitch)(const wf_recurrence_pass *p) {
 FUNCTION void OWN(multiply)(int rows, GLOBAL const T *states, int64_t state_pitch, GLOBAL const T *weights,
                             int64_t units, GLOBAL T *out, int64_t out_pitch) {
     V sums[WF_SIMD_SEQUENCES][PANEL_VECTORS];
-    UNROLL for (int i = 0; i < rows; i++)
-        UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
-            sums[i][j] = SPLAT(0);
-    for (int64_t k = 0; k < units; k++)
+    UNROLL for (int i = 0; i < rows * PANEL_VECTORS; i++) {
+        sums[i / PANEL_VECTORS][i % PANEL_VECTORS] = SPLAT(0);
+    }
+    for (int64_t k = 0; k < units; k++) {
         UNROLL for (int j = 0; j < PANEL_VECTORS; j++) {
             V weight = LOAD(weights + k * WF_GATE_PANEL + j * WIDTH);
-            UNROLL for (int i = 0; i < rows; i++)
+            UNROLL for (int i = 0; i < rows; i++) {
                 sums[i][j] += states[i * state_pitch + k] * weight;
+            }
         }
-    UNROLL for (int i = 0; i < rows; i++)
-        UNROLL for (int j = 0; j < PANEL_VECTORS; j++)
+    }
+    UNROLL for (int i = 0; i < rows; i++) {
+        UNROLL for (int j = 0; j < PANEL_VECTORS; j++) {
             STORE(sums[i][j], out + i * out_pitch + j * WIDTH);
+        }
+    }
 }
 
 /* An item's share: sequences `row` on, counted through the directions, and every `stride`th piece from `offset`. */
@@ -101,7 +105,7 @@ typedef struct OWN(cell) {
     int64_t apart;
 } OWN(cell);
 
-#define SUM(index) (LOAD(c.input + (index) * c.apart) + LOAD(c.product + (index) * c.apart))
+#define SUM(index) (LOAD(c.input + c.apart * (index)) + LOAD(c.product + c.apart * (index)))
 #define ACTIVATE(index, v) OWN(activate)(v, c.settings, index)
 
 FUNCTION V OWN(lstm)(OWN(cell) c, bool coupled) {
@@ -132,13 +136,13 @@ FUNCTION void OWN(cells)(GLOBAL void *const *buffers, const wf_recurrence_pass *
         int64_t input = ((time * p->batch + sequence) * p->directions + s.direction) * p->gates * apart;
         for (int64_t unit = s.offset * WIDTH; unit < apart; unit += s.stride * WIDTH) {
             GLOBAL T *out = (GLOBAL T *)buffers[8] + row * apart + unit;
-            OWN(cell) c = {(GLOBAL const T *)buffers[1] + input + unit,
-                           (GLOBAL const T *)buffers[5] + s.direction * 3 * apart + unit,
-                           (GLOBAL const T *)buffers[6] + s.direction * WF_GATE_SETTINGS,
-                           (GLOBAL T *)buffers[7] + row * OWN(pitch)(p) + unit,
-                           out + p->steps * layer,
-                           out + (p->steps + 1) * layer,
-                           apart};
+            struct OWN(cell) c = {(GLOBAL const T *)buffers[1] + input + unit,
+                                  (GLOBAL const T *)buffers[5] + s.direction * 3 * apart + unit,
+                                  (GLOBAL const T *)buffers[6] + s.direction * WF_GATE_SETTINGS,
+                                  (GLOBAL T *)buffers[7] + row * OWN(pitch)(p) + unit,
+                                  out + p->steps * layer,
+                                  out + (p->steps + 1) * layer,
+                                  apart};
             if (resets) {
                 STORE(ACTIVATE(0, SUM(1)) * LOAD(c.hidden), c.product + p->panels * WF_GATE_PANEL);
                 continue;
@@ -169,8 +173,8 @@ FUNCTION void OWN(first_state)(GLOBAL void *const *buffers, const wf_recurrence_
 PASS(recurrence) {
     const wf_recurrence_pass p = *(GLOBAL const wf_recurrence_pass *)buffers[0];
     int64_t group = item / p.parts, direction = group / p.groups, sequence = group % p.groups * p.sequences;
-    OWN(share) s = {direction, direction * p.batch + sequence, LESSER(p.sequences, p.batch - sequence),
-                    item % p.parts * LANES + LANE, p.parts * LANES};
+    struct OWN(share) s = {direction, direction * p.batch + sequence, LESSER(p.sequences, p.batch - sequence),
+                           item % p.parts * LANES + LANE, p.parts * LANES};
     for (int64_t phase = p.first; phase < p.end; phase++) {
         int64_t step = (phase - 1) / p.phases, within = (phase - 1) % p.phases;
         /* Every other step reads the weights from the end, where those that the cache still holds are. */
