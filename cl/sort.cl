@@ -23,6 +23,45 @@ PASS(sort_runs) {
     }
 }
 
+FUNCTION bool OWN(follows)(T key, int index, T other_key, int other_index) {
+    return (key > other_key) | ((key == other_key) & (index > other_index));
+}
+
+/* Puts an entry at or below `place`, in a heap of `count` whose root is the last in sorted order. */
+FUNCTION void OWN(sink)(GLOBAL T *keys, GLOBAL int *indices, int64_t count, int64_t place, T key, int index) {
+    for (int64_t child = 2 * place + 1; child < count; child = 2 * place + 1) {
+        child += child + 1 < count && OWN(follows)(keys[child + 1], indices[child + 1], keys[child], indices[child]);
+        if (OWN(follows)(key, index, keys[child], indices[child]))
+            break;
+        keys[place] = keys[child];
+        indices[place] = indices[child];
+        place = child;
+    }
+    keys[place] = key;
+    indices[place] = index;
+}
+
+/* The same as sort_runs through a heap, for more kept keys than insertion should move. */
+PASS(select_runs) {
+    const wf_sort_pass p = *(GLOBAL const wf_sort_pass *)buffers[0];
+    GLOBAL const T *row = (GLOBAL const T *)buffers[1] + item / p.runs * p.length;
+    GLOBAL T *keys = (GLOBAL T *)buffers[2] + item * p.kept;
+    GLOBAL int *indices = (GLOBAL int *)buffers[3] + item * p.kept;
+    int64_t first = item % p.runs * p.span, end = LESSER(first + p.span, p.length), count = LESSER(p.kept, end - first);
+    for (int64_t i = count - 1; i >= 0; i--)
+        OWN(sink)(keys, indices, count, i, row[first + i], (int)(first + i));
+    for (int64_t i = first + count; i < end; i++)
+        if (row[i] < keys[0])
+            OWN(sink)(keys, indices, count, 0, row[i], (int)i);
+    while (--count > 0) {
+        T key = keys[count];
+        int index = indices[count];
+        keys[count] = keys[0];
+        indices[count] = indices[0];
+        OWN(sink)(keys, indices, count, 0, key, index);
+    }
+}
+
 /* How many of the first `rank` merged keys come from a. */
 FUNCTION int64_t OWN(split_point)(GLOBAL const T *a, int64_t a_count, GLOBAL const T *b, int64_t b_count,
                                   int64_t rank) {

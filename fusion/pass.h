@@ -7,6 +7,7 @@
 typedef enum wf_pass_kind {
     WF_PASS_SCAN,
     WF_PASS_SORT_RUNS,
+    WF_PASS_SELECT_RUNS,
     WF_PASS_MERGE_RUNS,
     WF_PASS_SCATTER,
     WF_PASS_CHOLESKY,

@@ -16,6 +16,7 @@ static const struct pass_source {
 } sources[WF_PASS_KIND_COUNT] = {
     [WF_PASS_SCAN] = {"scan", wf_cl_combine, wf_cl_scan},
     [WF_PASS_SORT_RUNS] = {"sort_runs", "", wf_cl_sort},
+    [WF_PASS_SELECT_RUNS] = {"select_runs", "", wf_cl_sort},
     [WF_PASS_MERGE_RUNS] = {"merge_runs", "", wf_cl_sort},
     [WF_PASS_SCATTER] = {"scatter", wf_cl_combine, wf_cl_scatter},
     [WF_PASS_CHOLESKY] = {"cholesky", "", wf_cl_matrix, true},

@@ -35,10 +35,15 @@ static void add_scan(wf_pass_list *list, weft_dims shape, int64_t combination, w
 /* Writes the indices to `out`, and returns the sorted keys. */
 static wf_binding add_sort(wf_pass_list *list, int64_t rows, int64_t length, int64_t wanted, wf_binding keys,
                            wf_binding out) {
-    enum { RUN = 8, FEW_WANTED = 32, WORK = 64 };
+    enum { RUN = 8, FEW_WANTED = 32, SMALL_SHARE = 16, HEAP_SPANS = 256, WORK = 64 };
     bool small_items = wf_wants_small_items(list);
     /* Where few are wanted, most keys of a long run are rejected by one comparison. */
     wf_sort_pass sort = {.length = length, .span = wanted > FEW_WANTED ? RUN : small_items ? 64 : 4096};
+    wf_pass_kind first = WF_PASS_SORT_RUNS;
+    if (!small_items && wanted > FEW_WANTED && wanted <= length / SMALL_SHARE) {
+        first = WF_PASS_SELECT_RUNS;
+        sort.span = wanted * HEAP_SPANS;
+    }
     sort.chunk = small_items ? 8 : 4096;
     for (wf_binding indices = out;; sort.span *= 2) {
         sort.earlier_runs = sort.runs;
@@ -53,7 +58,7 @@ static wf_binding add_sort(wf_pass_list *list, int64_t rows, int64_t length, int
         if (sort.earlier_runs)
             WF_ADD_PASS(list, WF_PASS_MERGE_RUNS, keys.dtype, stored * WORK, sort, keys, indices, sorted, order);
         else
-            WF_ADD_PASS(list, WF_PASS_SORT_RUNS, keys.dtype, rows * length * WORK, sort, keys, sorted, order);
+            WF_ADD_PASS(list, first, keys.dtype, rows * length * WORK, sort, keys, sorted, order);
         keys = wf_for_reading(sorted);
         indices = wf_for_reading(order);
         if (sort.runs == 1)

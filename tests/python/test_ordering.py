@@ -97,7 +97,7 @@ def test_sorting_is_stable_with_nan_last(ctx, dtype, order):
     )
 
 
-@pytest.mark.parametrize("length", [0, 1, 8, 9, 33, 64, 65, 1000, 4097, 20001])
+@pytest.mark.parametrize("length", [0, 1, 8, 9, 33, 64, 65, 1000, 4097, 8460, 20001])
 def test_top_k_is_the_start_of_the_sort(ctx, length):
     x = integers(0, length // 2 + 1, 2, length, 3).astype(np.float32)
     expected = stable_order(x, 1, "descending")

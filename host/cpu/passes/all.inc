@@ -73,6 +73,7 @@ enum { VECTOR_BYTES = 16 };
 const wf_passes PASSES = {{
     [WF_PASS_SCAN] = {FLOATS(scan), SIGNED(scan), UNSIGNED(scan)},
     [WF_PASS_SORT_RUNS] = {UNSIGNED(sort_runs)},
+    [WF_PASS_SELECT_RUNS] = {UNSIGNED(select_runs)},
     [WF_PASS_MERGE_RUNS] = {UNSIGNED(merge_runs)},
     [WF_PASS_SCATTER] = {FLOATS(scatter), SIGNED(scatter), UNSIGNED(scatter)},
     [WF_PASS_CHOLESKY] = {FLOATS(cholesky)},
