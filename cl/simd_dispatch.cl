@@ -7,7 +7,9 @@
  * waits for items that a running worker holds. Counters are zero between launches. */
 #define BUFFER(i) buffers[record[3 + i]]
 
-static void run_item(__global const int *record, long item, __local char *scratch, __global void *const *buffers) {
+/* Inlined, its switch aborts the compiler of PoCL 7. */
+static __attribute__((noinline)) void run_item(__global const int *record, long item, __local char *scratch,
+                                               __global void *const *buffers) {
     switch (record[0]) {
 $CASES    }
 }

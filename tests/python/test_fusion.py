@@ -1,6 +1,5 @@
 """How many kernels a graph takes, and that the fused result is right."""
 
-import re
 import types
 
 import numpy as np
@@ -66,13 +65,12 @@ def sample(shape, seed=0):
 
 
 def kernels_of(ctx, tensors, expected):
-    """As planned, since a CPU device may run several kernels in one launch."""
-    before, planned = ctx.stats(), int(re.search(r"(\d+) kernels? out", explain(*tensors))[1])
+    before = ctx.stats()
     for result, exact in zip(evaluate(*tensors), expected, strict=True):
         np.testing.assert_allclose(result, exact, rtol=1e-4, atol=1e-4)
     counts = ctx.stats() - before
-    assert (counts.kernels if ctx.device == "cpu" else counts.cpu_groups) == 0 and 0 < counts.groups <= planned
-    return planned
+    assert (counts.kernels if ctx.device == "cpu" else counts.cpu_groups) == 0
+    return counts.groups
 
 
 @pytest.fixture(params=["cpu", "simd", "gpu"])
