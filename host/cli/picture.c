@@ -38,6 +38,8 @@ static weft_tensor *turn_upright(weft_tensor *picture, int orientation) {
 static weft_tensor *decode(weft_context *context, const void *bytes, size_t size, int channels) {
     if (size > INT_MAX)
         return weft_error(context, WEFT_UNSUPPORTED, "the picture's file is over 2 GiB");
+    if (wf_jpeg_is_cut_short(bytes, size))
+        return weft_error(context, WEFT_INVALID, "the picture is cut short");
     int width, height, stored_channels;
     uint16_t *pixels = stbi_load_16_from_memory(bytes, (int)size, &width, &height, &stored_channels, channels);
     if (!pixels)

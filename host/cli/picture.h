@@ -19,4 +19,7 @@ weft_status wf_save_png(weft_context *context, const char *path, const weft_arra
 /* A PNG or JPEG file's EXIF orientation, from 1 (upright, the default) to 8. */
 int wf_picture_orientation(const uint8_t *bytes, size_t size);
 
+/* Some versions of the decoder would make up the rest. */
+bool wf_jpeg_is_cut_short(const uint8_t *bytes, size_t size);
+
 #endif

@@ -60,7 +60,7 @@ WEFT_API const char *weft_context_device_name(const weft_context *context);
 
 /* Totals since the context was created; subtract two readings to count one run. */
 typedef struct weft_stats {
-    uint64_t kernels;     /* device launches */
+    uint64_t kernels;     /* run on the device */
     uint64_t cpu_groups;  /* groups run by the CPU fallback, constant folding aside */
     uint64_t compiles;    /* OpenCL programs built from source */
     uint64_t plans;       /* graphs fused and planned */

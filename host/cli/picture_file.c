@@ -1,4 +1,4 @@
-/* Cameras store pixels as the sensor lay, and note in a TIFF directory inside the file which way is up. */
+/* What the decoder does not say about a PNG or JPEG file. */
 #include "cli/picture.h"
 #include <string.h>
 
@@ -19,6 +19,7 @@ static size_t number_at(span data, size_t offset, size_t length) {
     return value;
 }
 
+/* Cameras store pixels as the sensor lay, and note in a TIFF directory inside the file which way is up. */
 static int tiff_orientation(span tiff) {
     tiff.big_endian = number_at(tiff, 0, 1) == 'M';
     size_t directory = number_at(tiff, 4, 4);
@@ -30,17 +31,28 @@ static int tiff_orientation(span tiff) {
     return 1;
 }
 
+static bool is_jpeg(span file) {
+    return number_at(file, 0, 1) == 0xFF;
+}
+
+/* A segment is 0xFF, its kind, and a length that counts itself. Gives the offset of the data of the first one, up to
+ * the start of the scan, that is of `kind` and opens with `label`; or 0. */
+static size_t find_segment(span file, size_t kind, const char *label, size_t length) {
+    for (size_t at = 2; number_at(file, at, 1) == 0xFF && at + 4 + length <= file.size;) {
+        size_t found = number_at(file, at + 1, 1);
+        if (found == kind && memcmp(file.bytes + at + 4, label, length) == 0)
+            return at + 4 + length;
+        if (found == START_OF_SCAN)
+            break;
+        at += found == 0xFF ? 1 : 2 + number_at(file, at + 2, 2); /* 0xFF may also pad. */
+    }
+    return 0;
+}
+
 static int jpeg_orientation(span file) {
     static const char exif[] = "Exif\0";
-    /* A segment is 0xFF, its kind, and a length that counts itself. */
-    for (size_t at = 2; number_at(file, at, 1) == 0xFF; at += 2 + number_at(file, at + 2, 2)) {
-        size_t kind = number_at(file, at + 1, 1), tiff = at + 4 + sizeof exif;
-        if (kind == START_OF_SCAN || tiff > file.size)
-            break;
-        if (kind == APP1 && memcmp(file.bytes + at + 4, exif, sizeof exif) == 0)
-            return tiff_orientation((span){file.bytes + tiff, file.size - tiff});
-    }
-    return 1;
+    size_t tiff = find_segment(file, APP1, exif, sizeof exif);
+    return tiff ? tiff_orientation((span){file.bytes + tiff, file.size - tiff}) : 1;
 }
 
 /* A chunk is a length, a name, the data and a checksum. */
@@ -53,5 +65,12 @@ static int png_orientation(span file) {
 
 int wf_picture_orientation(const uint8_t *bytes, size_t size) {
     span file = {bytes, size, true};
-    return number_at(file, 0, 1) == 0xFF ? jpeg_orientation(file) : png_orientation(file);
+    return is_jpeg(file) ? jpeg_orientation(file) : png_orientation(file);
+}
+
+bool wf_jpeg_is_cut_short(const uint8_t *bytes, size_t size) {
+    static const uint8_t end_of_image[] = {0xFF, 0xD9};
+    span file = {bytes, size, true};
+    size_t scan = find_segment(file, START_OF_SCAN, "", 0);
+    return is_jpeg(file) && !memmem(bytes + scan, size - scan, end_of_image, sizeof end_of_image);
 }
