@@ -16,7 +16,7 @@ from conftest import context
 
 pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore")]
 BOUND = 1e-4
-DATA_SIZED = ["mask_rcnn_script", "piper"]  # they hold ops that only the host runs
+WITH_HOST_OPS = ["mask_rcnn_script"]  # for its NonMaxSuppression
 
 
 class GlobalMaxPool(OpRun):
@@ -70,4 +70,4 @@ def test_a_model_matches_onnxruntime(name, configuration):
         program.run(inputs)
         warm = ctx.stats() - before
         assert warm.plans == 0
-        assert configuration == "cpu" or name in DATA_SIZED or warm.cpu_groups == 0
+        assert configuration == "cpu" or name in WITH_HOST_OPS or warm.cpu_groups == 0
