@@ -39,7 +39,11 @@ typedef struct job {
 
 static void *run_job(void *argument) {
     job *task = argument;
+    /* LLVM replaces the signal stack, which a sanitizer takes for its own and unmaps when the thread ends. */
+    stack_t signal_stack;
+    sigaltstack(NULL, &signal_stack);
     task->status = task->work(task->user);
+    sigaltstack(&signal_stack, NULL);
     (void)snprintf(task->message, sizeof task->message, "%s", weft_last_error());
     return NULL;
 }

@@ -154,7 +154,9 @@ def reduce(x, reduction, axes):
         return Node("reduce", (x,), (reduction, axes), rounded(value, x.value.dtype), np.fmax(over(x.error, "max"), 0))
     size = np.abs(widened(x.value))
     upper = size + x.error
-    error = over(upper) - over(size) + _accumulation_error(over(upper), count**2 if reduction == "product" else count, x)
+    error = (
+        over(upper) - over(size) + _accumulation_error(over(upper), count**2 if reduction == "product" else count, x)
+    )
     if reduction == "product":  # in some order, a partial product may leave the range
         error = error + _unknown_where(over(np.abs(np.log(np.where(upper == 0, 1, upper))), "sum") > 60)
     return Node("reduce", (x,), (reduction, axes), *_rounding(value, error, x.value.dtype))

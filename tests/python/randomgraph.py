@@ -59,7 +59,11 @@ class Generator:
         return [extent, extent + (extent > 1), extent * 2 if extent > 3 else extent, min(extent, 3)][self.variant]
 
     def shape(self):
-        rank, room, shape = self.pick([0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8]), 10**5 if self.large else 3000, []
+        rank, room, shape = (
+            self.pick([0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8]),
+            10**5 if self.large else 3000,
+            [],
+        )
         for left in reversed(range(rank)):
             shape.append(self.extent(room // 2**left))
             room //= max(shape[-1], 1)
@@ -288,7 +292,9 @@ class Generator:
         steps = [step for name, weight in STYLES[style].items() for step in [getattr(self, name)] * weight]
         length, as_program, extra_outputs = self.between(2, 12), self.chance(0.5), self.pick([0, 0, 0.15, 0.5])
         try:
-            self.nodes.append(self.image() if style == "network" else self.leaf(self.pick(COMMON_DTYPES), self.shape(), 0))
+            self.nodes.append(
+                self.image() if style == "network" else self.leaf(self.pick(COMMON_DTYPES), self.shape(), 0)
+            )
         except Unfit:
             self.nodes.append(self.leaf("f32", [self.varied(5)], 0))
         for attempt in range(4 * length):
