@@ -41,12 +41,14 @@ static weft_tensor *allocate_node(weft_context *context, const wf_op *op, size_t
     node->context = context;
     node->op = *op;
     node->input_count = count;
+    int64_t origin = WF_FROM_CONSTANTS, source_elements = 0;
     for (size_t i = 0; i < count; i++) {
         node->inputs[i] = weft_retain(inputs[i]);
-        node->source_elements = wf_max(node->source_elements, inputs[i]->source_elements);
-        if (inputs[i]->origin > node->origin)
-            node->origin = inputs[i]->origin;
+        origin = wf_max(origin, inputs[i]->origin);
+        source_elements = wf_max(source_elements, inputs[i]->source_elements);
     }
+    atomic_init(&node->origin, (wf_origin)origin);
+    atomic_init(&node->source_elements, source_elements);
     return wf_scope_adopt(node);
 }
 

@@ -66,8 +66,8 @@ typedef enum wf_origin {
 struct weft_tensor {
     atomic_size_t references;
     weft_context *context;
-    wf_origin origin;
-    int64_t source_elements; /* of the largest leaf below */
+    _Atomic wf_origin origin;        /* evaluation changes both while other threads may build on the tensor */
+    _Atomic int64_t source_elements; /* of the largest leaf below */
     weft_status status;
     char *text; /* an error's message, or the label */
     weft_tensor *next_dead;

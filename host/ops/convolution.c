@@ -82,7 +82,9 @@ weft_tensor *weft_conv(weft_tensor *x, weft_tensor *weights, const weft_conv_opt
 }
 
 /* A transposed convolution is taken in its sub-pixel form. Output q * stride + phase is the sum over t of
- * x[q - t] * weights[t * stride + phase]: an ordinary convolution for each phase, whose results interleave. */
+ * x[q - t] * weights[t * stride + phase]: an ordinary convolution for each phase, whose results interleave.
+ * Filling a window up with zero weights would waste work and spread NaN, so one that does not give its phases equally
+ * many taps is the sum of parts that do. */
 
 /* Sets the cropping and, as `count`, the output's extent. False if there is no output. */
 static bool place_output(wf_slide *slide, const weft_conv_options *options, int axis) {
@@ -99,13 +101,26 @@ static bool place_output(wf_slide *slide, const weft_conv_options *options, int 
     return slide->count > 0 && slide->extent > 0;
 }
 
+/* How many of the window's first taps make such a part. */
+static int64_t even_taps(const wf_slide *output) {
+    if (output->stride == 1 || output->size == 1)
+        return output->size;
+    if (output->dilation > 1)
+        return output->size / 2;
+    return output->size < output->stride ? output->size : output->size - output->size % output->stride;
+}
+
+/* The phases that have taps; the others are zero. */
+static int64_t phase_count(const wf_slide *output) {
+    return wf_min(output->size, output->stride);
+}
+
 /* The ordinary convolution that gives each phase of `output`. */
 static wf_slide phase_slide(const wf_slide *output) {
-    bool strided = output->stride > 1;
     wf_slide phase = {.extent = output->extent,
-                      .size = strided ? wf_ceil_div(wf_span(output), output->stride) : output->size,
+                      .size = output->size / phase_count(output),
                       .stride = 1,
-                      .dilation = strided ? 1 : output->dilation};
+                      .dilation = output->dilation};
     int64_t first = wf_floor_div(output->before, output->stride);
     int64_t end = wf_ceil_div(output->before + output->count, output->stride);
     phase.before = wf_span(&phase) - 1 - first;
@@ -114,26 +129,17 @@ static wf_slide phase_slide(const wf_slide *output) {
     return phase;
 }
 
-/* A window axis of the weights as two: the taps, reversed, and the phases. */
-static weft_tensor *split_into_phases(weft_tensor *weights, int axis, const wf_slide *output, const wf_slide *phase) {
-    int64_t gap = output->dilation / phase->dilation, length = output->size * gap;
-    weft_dims spread = weft_tensor_shape(weights);
-    spread.at[axis] = length;
-    weights = weft_reshape(weft_pad(weft_unsqueeze(weights, WEFT_DIMS(axis + 1)), axis + 1, 0, gap - 1, 0), spread);
-    weights = weft_pad(weights, axis, 0, phase->size * output->stride - length, 0);
-    return weft_flip(split_axis(weights, axis, phase->size, output->stride), axis);
-}
-
 /* [C, C_out / G, window...] as [(G, phase..., C_out / G), C / G, taps...]. */
 static weft_tensor *phase_weights(weft_tensor *weights, int64_t groups, const wf_slides *outputs,
                                   const wf_slides *phases) {
     int64_t inputs_per_group = weights->op.extents[0] / groups;
     weft_dims order = WEFT_DIMS(0), shape = WEFT_DIMS(groups * weights->op.extents[1], inputs_per_group);
     for (int i = 0; i < outputs->count; i++) {
-        weights = split_into_phases(weights, 2 + 2 * i, &outputs->at[i], &phases->at[i]);
+        int axis = 2 + 2 * i;
+        weights = weft_flip(split_axis(weights, axis, phases->at[i].size, phase_count(&outputs->at[i])), axis);
         wf_dims_push(&order, 4 + 2 * i);
         wf_dims_push(&shape, phases->at[i].size);
-        shape.at[0] = wf_extent_product(shape.at[0], outputs->at[i].stride);
+        shape.at[0] = wf_extent_product(shape.at[0], phase_count(&outputs->at[i]));
     }
     wf_dims_push(&order, 2);
     wf_dims_push(&order, 1);
@@ -148,7 +154,7 @@ static weft_tensor *interleave(weft_tensor *y, int64_t groups, int64_t outputs_p
     weft_dims apart = WEFT_DIMS(y->op.extents[0], groups), order = WEFT_DIMS(0, 1, 2 + spatial);
     weft_dims merged = WEFT_DIMS(y->op.extents[0], groups * outputs_per_group);
     for (int i = 0; i < spatial; i++)
-        wf_dims_push(&apart, outputs->at[i].stride);
+        wf_dims_push(&apart, phase_count(&outputs->at[i]));
     wf_dims_push(&apart, outputs_per_group);
     for (int i = 0; i < spatial; i++) {
         wf_dims_push(&apart, y->op.extents[2 + i]);
@@ -156,7 +162,10 @@ static weft_tensor *interleave(weft_tensor *y, int64_t groups, int64_t outputs_p
         wf_dims_push(&order, 2 + i);
         wf_dims_push(&merged, y->op.extents[2 + i] * outputs->at[i].stride);
     }
-    y = weft_reshape(weft_permute(weft_reshape(y, apart), order), merged);
+    y = weft_reshape(y, apart);
+    for (int i = 0; i < spatial; i++)
+        y = weft_pad(y, 2 + i, 0, outputs->at[i].stride - phase_count(&outputs->at[i]), 0);
+    y = weft_reshape(weft_permute(y, order), merged);
     for (int i = 0; i < spatial; i++) {
         const wf_slide *output = &outputs->at[i];
         int64_t skipped = output->before - wf_floor_div(output->before, output->stride) * output->stride;
@@ -165,22 +174,33 @@ static weft_tensor *interleave(weft_tensor *y, int64_t groups, int64_t outputs_p
     return y;
 }
 
+static weft_tensor *spread(weft_tensor *x, weft_tensor *weights, int64_t groups, const wf_slides *outputs) {
+    WF_CHECK_OPERANDS("conv_transpose", x, weights);
+    wf_slides phases = {.count = outputs->count}, head = *outputs, tail = *outputs;
+    for (int i = 0; i < outputs->count; i++) {
+        int64_t cut = head.at[i].size = even_taps(&outputs->at[i]);
+        if (cut < outputs->at[i].size) {
+            tail.at[i].size -= cut;
+            tail.at[i].before -= cut * tail.at[i].dilation;
+            return weft_add(spread(x, weft_slice(weights, 2 + i, 0, cut, 1), groups, &head),
+                            spread(x, weft_slice(weights, 2 + i, cut, INT64_MAX, 1), groups, &tail));
+        }
+        phases.at[i] = phase_slide(&outputs->at[i]);
+    }
+    weft_tensor *filters = phase_weights(weights, groups, outputs, &phases);
+    return interleave(correlate(x, filters, groups, &phases), groups, weights->op.extents[1], outputs);
+}
+
 weft_tensor *weft_conv_transpose(weft_tensor *x, weft_tensor *weights, const weft_conv_options *options) {
     const char *op = "conv_transpose";
     options = options ? options : &defaults;
     wf_slides outputs;
     WF_RETURN_IF_SET(operand_error(op, x, weights, options, true));
     WF_RETURN_IF_SET(wf_slides_read(op, x, window_of(weights), &options->sliding, &outputs));
-    wf_slides phases = {.count = outputs.count};
-    for (int i = 0; i < outputs.count; i++) {
+    for (int i = 0; i < outputs.count; i++)
         if (!place_output(&outputs.at[i], options, i))
             return weft_error(x->context, WEFT_INVALID, "%s: %s and weights %s leave no valid output along axis %d", op,
                               wf_describe(x).chars, wf_describe(weights).chars, 2 + i);
-        phases.at[i] = phase_slide(&outputs.at[i]);
-    }
-    int64_t groups = groups_of(options);
-    weft_tensor *filters = phase_weights(wf_widen(weights), groups, &outputs, &phases);
-    weft_tensor *y =
-        interleave(correlate(wf_widen(x), filters, groups, &phases), groups, weights->op.extents[1], &outputs);
+    weft_tensor *y = spread(wf_widen(x), wf_widen(weights), groups_of(options), &outputs);
     return wf_narrow(op, add_bias(y, options->bias), x);
 }

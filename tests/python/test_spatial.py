@@ -71,6 +71,13 @@ def test_conv_transpose(ctx, seed):
     np.testing.assert_allclose(np.float64(y), expected + bias.reshape(-1, *[1] * rank), 1e-5, 1e-4, strict=True)
 
 
+@pytest.mark.parametrize("size, stride, dilation", [(1, 3, 1), (3, 2, 1), (7, 3, 1), (3, 2, 2), (3, 3, 2)])
+def test_conv_transpose_spreads_nan_only_over_its_window(ctx, size, stride, dilation):
+    x, weights = np.float32([[[1, 2, np.nan, 3, 4]]]), np.ones((1, 1, size), np.float32)
+    y = w.conv_transpose(ctx.tensor(x), ctx.constant(weights), sliding={"stride": [stride], "dilation": [dilation]})
+    assert np.flatnonzero(np.isnan(y.numpy())).tolist() == [2 * stride + tap * dilation for tap in range(size)]
+
+
 @pytest.mark.parametrize(
     "attributes",
     [{"auto_pad": "SAME_UPPER"}, {"auto_pad": "SAME_LOWER"}, {"output_shape": [8, 12]}, {"output_shape": [9, 14]}],
