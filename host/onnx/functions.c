@@ -65,7 +65,7 @@ static WfPb__Attribute *attribute_named(WfPb__Attribute *const *attributes, size
     return NULL;
 }
 
-static WfPb__Graph *expand_graph(inliner *self, const frame *within, const WfPb__Graph *graph);
+static WfPb__Graph *expand_graph(inliner *self, const frame *within, const WfPb__Graph *from);
 
 /* NULL if it refers to an attribute of the call that has no value. */
 static WfPb__Attribute *bound_attribute(inliner *self, const frame *within, const WfPb__Attribute *attribute) {

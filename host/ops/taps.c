@@ -69,7 +69,7 @@ weft_tensor *wf_sample(const char *op, weft_tensor *x, weft_tensor *const *posit
     bool nearest = chosen.interpolation == WEFT_NEAREST;
     WF_REQUIRE(op, x, nearest ? WF_ALL : WF_NUMBERS);
     int spatial = x->op.rank - 2;
-    wf_taps taps[WF_MOST_SAMPLED_AXES];
+    wf_taps taps[WF_MOST_SAMPLED_AXES] = {0};
     weft_dims flat = WEFT_DIMS(x->op.extents[0], x->op.extents[1], 1);
     for (int i = 0; i < spatial; i++) {
         taps[i] = wf_taps_at(positions[i], x->op.extents[2 + i], chosen);

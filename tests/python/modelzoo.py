@@ -8,6 +8,7 @@ import functools
 import shutil
 import subprocess
 import sys
+import types
 import zipfile
 
 import numpy as np
@@ -228,6 +229,23 @@ def file_ends():
     return [
         [np.int32([[*text[:1024], *text[-1024:]] for text in [modelsuite.PROSE.encode() * 2, b'{"a": [1]}, ' * 99]])]
     ]
+
+
+def quantized_mobilenet(form, ops, path):
+    from onnxruntime import quantization
+
+    pictures = iter([modelsuite.inputs("mobilenet_v2"), None])
+    reader = types.SimpleNamespace(get_next=pictures.__next__)
+    options = {"quant_format": quantization.QuantFormat[form], "op_types_to_quantize": ops, "per_channel": True}
+    unsigned = {"activation_type": quantization.QuantType.QUInt8, "weight_type": quantization.QuantType.QUInt8}
+    quantization.quantize_static(modelsuite.model_path("mobilenet_v2"), path, reader, **options, **unsigned)
+
+
+for name, form, ops in [("mobilenet_v2_qdq", "QDQ", None), ("mobilenet_v2_qlinear", "QOperator", ["Conv"])]:
+    ZOO[name] = (
+        functools.partial(quantized_mobilenet, form, ops),
+        lambda: [[*modelsuite.inputs("mobilenet_v2").values()]],
+    )
 
 
 RAPIDOCR = "rapidocr==3.10.0"

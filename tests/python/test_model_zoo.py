@@ -16,6 +16,7 @@ from conftest import context
 
 pytestmark = [pytest.mark.long, pytest.mark.filterwarnings("ignore")]
 BOUND = 1e-4
+QUANTIZED_FROM = {"minilm_int8": "minilm", "mobilenet_v2_qdq": "mobilenet_v2", "mobilenet_v2_qlinear": "mobilenet_v2"}
 WITH_HOST_OPS = ["mask_rcnn_script"]  # for its NonMaxSuppression
 
 
@@ -53,9 +54,9 @@ def case(name):
 def bound_for(name, inputs, expected):
     """Where one value rounds to the other integer, a quantized model's later layers magnify that. It must then be
     closer to the reference than the reference is to the model before it was quantized."""
-    if name != "minilm_int8":
+    if name not in QUANTIZED_FROM:
         return BOUND
-    return modelsuite.relative_error(expected, modelsuite.onnxruntime_session("minilm").run(None, inputs))
+    return modelsuite.relative_error(expected, modelsuite.onnxruntime_session(QUANTIZED_FROM[name]).run(None, inputs))
 
 
 @pytest.mark.parametrize("configuration", ["cpu", "simd", "gpu"])
