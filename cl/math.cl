@@ -203,8 +203,10 @@ FUNCTION T OWN(turned_sin)(T x, unsigned quarters) {
 }
 
 /* The built-ins serve large angles alone: beside one, PoCL's give wrong values for a vector's small angles. */
-#define WF_TRIGONOMETRY(built_in, x, usual) \
-    (ANY(OWN(magnitude)(x) > (T)(WF_LARGE_ANGLE)) ? (OWN(magnitude)(x) > (T)(WF_LARGE_ANGLE) ? (T)(built_in(x)) : usual) : usual)
+#define WF_TRIGONOMETRY(built_in, x, usual)                                                                            \
+    (ANY(OWN(magnitude)(x) > (T)(WF_LARGE_ANGLE))                                                                      \
+         ? (OWN(magnitude)(x) > (T)(WF_LARGE_ANGLE) ? (T)(built_in(x)) : usual)                                        \
+         : usual)
 
 FUNCTION T OWN(sin)(T x) {
     T usual = OWN(turned_sin)(x, 0);

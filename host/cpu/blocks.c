@@ -76,7 +76,7 @@ static const wf_loop *choose_rows(const wf_kernel *kernel, const wf_loop *lanes)
 /* The step of at most `limit`, a multiple of `unit`, that cuts `extent` most evenly. */
 static int64_t even_step(int64_t extent, int64_t limit, int unit) {
     int64_t pieces = wf_ceil_div(extent, wf_max(limit / unit, 1) * unit);
-    return wf_round_up(wf_ceil_div(extent, pieces), unit);
+    return wf_round_up(wf_ceil_div(extent, wf_max(pieces, 1)), unit);
 }
 
 static int64_t step_of(const wf_nest *nest, const wf_loop *loop) {

@@ -23,7 +23,7 @@ int wf_panel_width(const wf_loops *loops, weft_dtype dtype, int64_t columns) {
     /* Tenths of the time of a column, by the panel's vectors: narrow tiles load more for each product. */
     static const int costs[WF_MAX_TILE_VECTORS + 1] = {0, 14, 11, 10, 10};
     int64_t lanes = loops->vector_bytes / (int64_t)weft_dtype_size(dtype), best = 1;
-    for (int64_t vectors = 2; vectors <= loops->tile_vectors; vectors++)
+    for (int64_t vectors = 2; vectors <= loops->tile_vectors && vectors <= WF_MAX_TILE_VECTORS; vectors++)
         if (wf_round_up(columns, vectors * lanes) * costs[vectors] <= wf_round_up(columns, best * lanes) * costs[best])
             best = vectors;
     return (int)(best * lanes);
@@ -44,7 +44,7 @@ static int64_t points_in(const wf_kernel *kernel, uint64_t mask) {
 static bool left_lies_in_runs(const planner *p) {
     const wf_ir *ir = &p->kernel->ir;
     const wf_instruction *left = wf_at(ir, p->kernel->contraction.left), *index = wf_at(ir, left->operands[0]);
-    if (!p->last_depth || left->kind != WF_IR_LOAD || p->kernel->bindings.at[left->number].dtype != p->dtype)
+    if (left->kind != WF_IR_LOAD || p->kernel->bindings.at[left->number].dtype != p->dtype)
         return false;
     int uses = 0;
     for (int i = 0; i < index->term_count; i++)
@@ -293,7 +293,7 @@ const wf_product *wf_product_prepare(wf_arena *arena, const wf_loops *loops, con
         if (is_in(loop, contraction->depth) && loop->extent > 1)
             p.last_depth = loop;
 
-    bool in_place = left_lies_in_runs(&p);
+    bool in_place = p.last_depth && left_lies_in_runs(&p);
     product->left_binding = in_place ? (int)wf_at(&kernel->ir, contraction->left)->number : -1;
     product->right_binding = (int)wf_at(&kernel->ir, contraction->right)->number;
     product->run = in_place ? p.last_depth->extent : p.depth;

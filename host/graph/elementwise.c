@@ -41,7 +41,7 @@ weft_tensor *wf_apply(wf_scalar scalar, weft_tensor *a, weft_tensor *b) {
 
 #define DEFINE_1(id, name)                                                                                             \
     weft_tensor *weft_##name(weft_tensor *x) {                                                                         \
-        return wf_apply(id, x, NULL);                                                                                  \
+        return wf_apply(id, x, x);                                                                                     \
     }
 #define DEFINE_2(id, name)                                                                                             \
     weft_tensor *weft_##name(weft_tensor *a, weft_tensor *b) {                                                         \

@@ -152,7 +152,7 @@ static weft_status commit(call *job, const wf_variant *variant, const wf_run *ru
     for (size_t i = 0; i < options->output_count; i++) {
         const weft_array *type = &variant->outputs[i];
         weft_array *output = &job->outputs[i];
-        if (needs_memory(output, type->bytes)) {
+        if (job->fresh && needs_memory(output, type->bytes)) {
             weft_array outgrown = *output;
             *output = job->fresh[i];
             job->fresh[i] = outgrown;

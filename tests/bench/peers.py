@@ -86,7 +86,8 @@ def add_loop(task):
         subprocess.run(["cc", *flags, Path(__file__).with_name("add_loop.c"), "-o", f"{folder}/loop.so"], check=True)
         loop = ctypes.CDLL(f"{folder}/loop.so").add_loop
     a, b = task.operands()[0]
-    out = np.empty_like(a)
+    room = np.empty(a.size + 16, a.dtype)
+    out = room[-room.ctypes.data % 64 // a.itemsize :]  # aligned, as Weft's is
     return Runner(lambda: loop(a.ctypes, b.ctypes, out.ctypes, ctypes.c_size_t(a.size)))
 
 
@@ -201,12 +202,9 @@ def opencv(name):
 
     path, inputs = modelsuite.model_path(name), modelsuite.inputs(name)
     names = [output.name for output in onnx.load(path).graph.output]
-    if not cv2.ocl.haveOpenCL():
-        raise RuntimeError("OpenCV finds no OpenCL")
-    # Of OpenCV 5's engines, only the classic one has OpenCL targets.
-    network = cv2.dnn.readNetFromONNX(
-        str(path), *([cv2.dnn.ENGINE_CLASSIC] if hasattr(cv2.dnn, "ENGINE_CLASSIC") else [])
-    )
+    if not cv2.ocl.haveOpenCL() or not cv2.__version__.startswith("4."):
+        raise RuntimeError(f"OpenCV {cv2.__version__} cannot run a network on OpenCL here")
+    network = cv2.dnn.readNetFromONNX(str(path))
     network.setPreferableTarget(cv2.dnn.DNN_TARGET_OPENCL)
 
     def run():
