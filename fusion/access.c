@@ -69,20 +69,29 @@ static bool may_pass(const wf_draft *draft, wf_draft_loop moving, wf_draft_loop 
            (moving.role == WF_LOOP_REDUCED && passed.role == WF_LOOP_COLUMN);
 }
 
+static void move_back(wf_draft_loop *loops, int from, int to) {
+    wf_draft_loop moving = loops[from];
+    memmove(&loops[to + 1], &loops[to], (size_t)(from - to) * sizeof *loops);
+    loops[to] = moving;
+}
+
 void wf_order_loops(wf_draft *draft) {
     access_list accesses = list_accesses(draft);
     wf_draft_loop *loops = draft->loops.at;
-    for (int i = 1; i < draft->loops.count; i++) {
-        wf_draft_loop moving = loops[i];
-        int place = i;
-        for (int j = i - 1; j >= 0 && may_pass(draft, moving, loops[j]); j--) {
-            double outside = vote(&draft->kernel.ir, &accesses, moving, loops[j]);
+    uint64_t used = draft->kernel.contraction.sum ? UINT64_MAX : 0;
+    WF_EACH (one, accesses)
+        used |= wf_at(&draft->kernel.ir, one->index)->variables;
+    for (int i = 1, previous = 0; i < draft->loops.count; i++) {
+        /* A loop that moves nothing stays with the one before, of which it may well be a part. */
+        bool idle = !(used & WF_BIT(loops[i].variable));
+        int place = idle ? previous + 1 : i;
+        for (int j = i - 1; j >= 0 && !idle && may_pass(draft, loops[i], loops[j]); j--) {
+            double outside = vote(&draft->kernel.ir, &accesses, loops[i], loops[j]);
             if (outside < 0)
                 break;
             place = outside > 0 ? j : place;
         }
-        memmove(&loops[place + 1], &loops[place], (size_t)(i - place) * sizeof *loops);
-        loops[place] = moving;
+        move_back(loops, i, previous = place);
     }
 }
 
@@ -100,7 +109,7 @@ static double instruction_cost(const wf_ir *ir, const wf_instruction *instructio
         bool masked = wf_at(ir, instruction->operands[1])->variables & WF_BIT(variable);
         return access_cost(ir, instruction->operands[0], variable, lanes, false) + (masked ? 2 : 0);
     }
-    if (instruction->kind == WF_IR_SCALAR && wf_scalars[instruction->scalar].accepts == WF_FLOATS)
+    if (wf_is_function(instruction))
         return FUNCTION_COST;
     return instruction->kind >= WF_IR_SCALAR;
 }
@@ -133,13 +142,14 @@ static double lanes_cost(const wf_draft *draft, const bool *needed, const wf_loo
 
 int wf_choose_lanes(const wf_draft *draft, const wf_loop_run *runs, int count, int vector_bytes) {
     const bool *needed = wf_draft_needed(draft, false);
+    uint64_t choosing = wf_choosing_variables(&draft->kernel.ir);
     int best = count - 1;
     double least = INFINITY;
     for (int i = count - 1; i >= 0; i--) {
         /* Leaving the order of memory also changes the layout that later kernels meet. */
         double cost =
             lanes_cost(draft, needed, &runs[i], vector_bytes / (int)sizeof(float)) * (i < count - 1 ? 1.25 : 1);
-        if (cost < least) {
+        if (cost < least && !(choosing & WF_BIT(draft->loops.at[runs[i].first].variable))) {
             least = cost;
             best = i;
         }

@@ -18,7 +18,6 @@ typedef struct compiler {
     wf_homes homes;
     wf_map labels;
     wf_map lineages; /* how often each has been met */
-    wf_emission emission;
 } compiler;
 
 /* Why the device cannot take work on these buffers, or NULL if it can. */
@@ -81,8 +80,8 @@ static void add_kernel(compiler *self, int number) {
     wf_arrange_loops(draft, &arrangement);
     step.kind = step.reason ? WF_STEP_HOST : WF_STEP_DEVICE;
     step.description = wf_describe_draft(&self->homes, draft, &self->labels);
-    if (!step.reason)
-        step.launch = wf_emit(&self->emission, &draft->kernel, wf_name_draft(&self->homes, draft), arrangement.lineage);
+    step.name_stem = wf_name_draft(&self->homes, draft);
+    step.lineage = arrangement.lineage;
     step.bindings = draft->kernel.bindings.at;
     step.binding_count = draft->kernel.bindings.count;
     WF_PUSH(self->arena, self->compiled->steps, step);
@@ -157,9 +156,9 @@ static void compile(void *user) {
         wf_fold_constants(arena, request, &self->dag);
     self->grouping = wf_group_nodes(arena, request->target, &self->dag);
     self->homes = wf_homes_create(arena, &self->dag, &self->grouping, self->compiled);
-    self->emission = (wf_emission){arena, request->target, request->history, self->compiled};
     for (int group = self->grouping.groups.count - 1; group >= 0; group--)
         add_steps(self, group);
+    wf_emit_steps(arena, request, self->compiled);
 }
 
 weft_status wf_compile(wf_arena *arena, const wf_compile_request *request, wf_compiled *compiled) {

@@ -54,7 +54,9 @@ typedef struct wf_step {
     const char *description; /* what fused, on one line */
     const char *reason;      /* why a host step is not on the device */
     wf_launch launch;
-    const wf_kernel *kernel; /* of a host step */
+    const wf_kernel *kernel; /* of a host step, and of a device step until it has its launch */
+    const char *name_stem;   /* for that launch */
+    wf_key lineage;          /* see wf_arrangement */
     wf_pass pass;            /* of a host step without a kernel */
     struct {
         int64_t batch, m, n, k;

@@ -37,7 +37,7 @@ typedef struct open_group {
     wf_point point, inner;
     uint64_t outer_loops, inner_loops;
     int ops, buffers; /* `buffers` counts each unanswered request as one */
-    bool takes_outputs;
+    bool takes_outputs, transforms;
 } open_group;
 
 typedef struct grouper {
@@ -104,7 +104,8 @@ static bool has_room(const grouper *self, int group, int ops, int buffers) {
 }
 
 static bool is_plain_map(const grouper *self, int group) {
-    return !self->open.at[group].inner_loops && !self->result.groups.at[group].contraction_path.count;
+    return !self->open.at[group].inner_loops && !self->open.at[group].transforms &&
+           !self->result.groups.at[group].contraction_path.count;
 }
 
 /* The variables that visit each of the node's elements exactly once, if the request has such. */
@@ -168,7 +169,7 @@ static bool admit_reduction(grouper *self, const request *wanted, uint64_t outer
     wf_group *group = &self->result.groups.at[wanted->group];
     weft_dims reduced = wf_reduced_shape(tensor_at(self, wanted->node));
     if (!is_plain_map(self, wanted->group))
-        return !group->contraction_path.count && outer == open->outer_loops &&
+        return open->inner_loops && outer == open->outer_loops &&
                weft_dims_product(reduced) == weft_dims_product(group->inner_shape);
     if (outer == open->outer_loops) {
         group->inner_shape = reduced;
@@ -200,7 +201,7 @@ static bool admit_contraction(grouper *self, const request *wanted, uint64_t var
 
 /* Whether the group that asks can compute the node exactly once per element, and so store it too. */
 static bool admit(grouper *self, const request *wanted) {
-    const open_group *open = &self->open.at[wanted->group];
+    open_group *open = &self->open.at[wanted->group];
     const wf_op *op = &tensor_at(self, wanted->node)->op;
     uint64_t variables;
     if (!visits_once(self, wanted, &variables))
@@ -209,6 +210,11 @@ static bool admit(grouper *self, const request *wanted) {
         return admit_reduction(self, wanted, variables);
     if (op->primitive == WF_CONTRACT)
         return admit_contraction(self, wanted, variables);
+    if (op->primitive == WF_TRANSFORM) {
+        bool admitted = is_plain_map(self, wanted->group) && variables == open->outer_loops;
+        open->transforms |= admitted;
+        return admitted;
+    }
     return variables == open->outer_loops || variables == (open->outer_loops | open->inner_loops);
 }
 
@@ -244,7 +250,7 @@ static void ask_inputs(grouper *self, const request *answered) {
     request wanted = *answered;
     wanted.reader = answered;
     open->ops += !wf_is_movement(op->primitive);
-    if (op->primitive == WF_CONTRACT || op->primitive == WF_ROUTINE) {
+    if (op->primitive == WF_CONTRACT || op->primitive == WF_ROUTINE || op->primitive == WF_TRANSFORM) {
         ask_operands(self, node, wanted);
         return;
     }
@@ -345,7 +351,7 @@ static void decide(grouper *self, int node) {
         place_parts(self, node);
         return;
     }
-    bool is_map = primitive != WF_REDUCE && primitive != WF_CONTRACT;
+    bool is_map = primitive != WF_REDUCE && primitive != WF_CONTRACT && primitive != WF_TRANSFORM;
     if (is_map && !must_store && computed_by_readers(self, node)) {
         for (const request *wanted = first; wanted; wanted = wanted->next) {
             self->open.at[wanted->group].buffers--;

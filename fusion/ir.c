@@ -48,3 +48,16 @@ bool *wf_ir_needed(const wf_ir *ir, wf_arena *arena, const wf_ref *roots, int co
     needed[0] = false;
     return needed;
 }
+
+uint64_t wf_choosing_variables(const wf_ir *ir) {
+    enum { MOST_CHOICES = 8 };
+    uint64_t variables = 0;
+    WF_EACH (select, ir->code) {
+        const wf_instruction *test = wf_at(ir, select->operands[0]);
+        if (select->kind == WF_IR_SELECT && test->kind == WF_IR_WITHIN &&
+            wf_at(ir, select->operands[2])->kind != WF_IR_LITERAL)
+            WF_EACH_BIT (variable, test->variables)
+                variables |= wf_at(ir, ir->variables[variable])->high < MOST_CHOICES ? WF_BIT(variable) : 0;
+    }
+    return variables;
+}

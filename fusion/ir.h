@@ -81,6 +81,11 @@ static inline bool wf_is_index(wf_instruction_kind kind) {
     return kind >= WF_IR_VARIABLE && kind <= WF_IR_POSITION;
 }
 
+/* A math function, which costs a dozen instructions or more. */
+static inline bool wf_is_function(const wf_instruction *instruction) {
+    return instruction->kind == WF_IR_SCALAR && wf_scalars[instruction->scalar].accepts == WF_FLOATS;
+}
+
 /* An instruction's operands, then its terms; unused operands are 0. */
 static inline int wf_use_count(const wf_instruction *instruction) {
     return 3 + instruction->term_count;
@@ -93,6 +98,9 @@ wf_ir wf_ir_create(wf_arena *arena);
 
 /* The instruction as given, with `pass` and `variables` derived: the existing one if there is one. */
 wf_ref wf_ir_intern(wf_ir *ir, wf_instruction instruction);
+
+/* The short variables that choose among computed values, so that their loops must be unrolled. */
+uint64_t wf_choosing_variables(const wf_ir *ir);
 
 /* Sets the flag of each instruction that the roots need, the roots too, in a new array over the pool. */
 bool *wf_ir_needed(const wf_ir *ir, wf_arena *arena, const wf_ref *roots, int count);

@@ -17,6 +17,7 @@ typedef struct wf_binding {
     weft_dtype dtype; /* as stored: never a half or bool, which are u16 and u8 here */
     int64_t elements;
     bool written; /* no kernel reads an element that it writes */
+    bool local;   /* holds one band, in local memory */
 } wf_binding;
 
 /* A kernel whose only reduction is the sum of left * right. Every loop is in exactly one mask of variables:
@@ -45,6 +46,8 @@ typedef struct wf_kernel {
     wf_contraction contraction;
     int passes;        /* the greatest `pass` of a reduction */
     bool checks_index; /* holds a WF_IR_POSITION */
+    int64_t bands;     /* not 0 if the loops cover only the band that `band_variable` counts */
+    int band_variable;
 } wf_kernel;
 
 #endif

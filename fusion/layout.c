@@ -15,7 +15,8 @@ static int64_t stride_of_digit(const wf_ir *ir, wf_ref digit, const int64_t *str
     return instruction->kind == WF_IR_VARIABLE ? scale * strides[instruction->number] : 0;
 }
 
-/* Appends the digits that a coordinate is made of, most significant first, as dimensions. */
+/* Appends the digits that a coordinate is made of, most significant first, as dimensions. Those that
+ * are neighbours in memory too stay one. */
 static bool add_digits(const wf_ir *ir, wf_ref coordinate, int64_t extent, const int64_t *strides, wf_layout *layout) {
     wf_sum sum = wf_sum_of(ir, coordinate);
     for (int taken = 0; taken < sum.count; taken++) {
@@ -24,8 +25,14 @@ static bool add_digits(const wf_ir *ir, wf_ref coordinate, int64_t extent, const
             digit++;
         if (digit == sum.terms + sum.count || layout->shape.count == WEFT_MAX_RANK)
             return false;
-        layout->strides[layout->shape.count] = stride_of_digit(ir, (wf_ref)digit->index, strides);
-        layout->shape.at[layout->shape.count++] = extent / digit->factor;
+        int64_t stride = stride_of_digit(ir, (wf_ref)digit->index, strides), count = extent / digit->factor;
+        int last = layout->shape.count - 1;
+        if (taken && layout->strides[last] == stride * count)
+            count *= layout->shape.at[last];
+        else
+            last = layout->shape.count++;
+        layout->strides[last] = stride;
+        layout->shape.at[last] = count;
         extent = digit->factor;
     }
     return extent == 1;

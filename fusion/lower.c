@@ -3,6 +3,7 @@
 #include "fusion/index.h"
 #include "fusion/prepare.h"
 #include "fusion/value.h"
+#include "fusion/winograd.h"
 
 typedef struct lowering {
     wf_arena *arena;
@@ -99,6 +100,35 @@ static wf_ref mapped(lowering *self, const wf_dag_node *node, const wf_point *po
     }
 }
 
+/* values[coordinate], which costs nothing once the coordinate's loop is unrolled. */
+static wf_ref choose(wf_ir *ir, wf_ref coordinate, const wf_ref *values, int count) {
+    wf_ref chosen = values[count - 1];
+    for (int i = count - 2; i >= 0; i--)
+        chosen = wf_select(ir, wf_within(ir, wf_scale(ir, coordinate, 1, -i), 1), values[i], chosen);
+    return chosen;
+}
+
+static wf_ref transformed(lowering *self, const wf_dag_node *node, const wf_point *point) {
+    enum { PITCH = WF_WINOGRAD_MOST_POINTS };
+    const wf_op *op = &node->tensor->op;
+    const int64_t *from = &node->tensor->inputs[0]->op.extents[op->axis], *to = &op->extents[op->axis];
+    wf_ref tile[PITCH][PITCH], chosen[PITCH];
+    wf_point source = *point;
+    for (int row = 0; row < from[0]; row++) {
+        source.at[op->axis] = wf_index_constant(self->ir, row);
+        for (int column = 0; column < from[1]; column++) {
+            source.at[op->axis + 1] = wf_index_constant(self->ir, column);
+            tile[row][column] = value_at(self, node->inputs[0], &source);
+        }
+        wf_winograd_transform(self->ir, (int)from[1], op->form, tile[row], 1);
+    }
+    for (int column = 0; column < to[1]; column++)
+        wf_winograd_transform(self->ir, (int)from[0], op->form, (wf_ref *)tile + column, PITCH);
+    for (int row = 0; row < to[0]; row++)
+        chosen[row] = choose(self->ir, point->at[op->axis + 1], tile[row], (int)to[1]);
+    return choose(self->ir, point->at[op->axis], chosen, (int)to[0]);
+}
+
 static wf_ref compute(lowering *self, const wf_dag_node *node, const wf_point *point) {
     const wf_op *op = &node->tensor->op;
     switch (op->primitive) {
@@ -107,6 +137,7 @@ static wf_ref compute(lowering *self, const wf_dag_node *node, const wf_point *p
         return wf_ir_intern(self->ir,
                             (wf_instruction){.kind = WF_IR_INDEX_VALUE, .dtype = WEFT_I64, .operands = {point->at[0]}});
     case WF_GATHER: return gathered(self, node, point);
+    case WF_TRANSFORM: return transformed(self, node, point);
     case WF_CONTRACT: return self->product;
     case WF_REDUCE: {
         wf_point source = wf_reduced_point(self->ir, node->tensor, point, &self->inner, self->group->inner_shape);

@@ -2,6 +2,7 @@
 #ifndef WF_PREPARE_H
 #define WF_PREPARE_H
 
+#include "base/arena.h"
 #include "fusion/target.h"
 #include "graph/tensor.h"
 
@@ -22,6 +23,7 @@ typedef enum wf_contraction_form {
 enum { WF_WINDOW_OVERLAPS_END = 1 };
 
 typedef struct wf_preparation {
+    wf_arena *arena;
     const wf_target *target;
     wf_origin constants;
     bool shapes_vary;
@@ -32,6 +34,11 @@ weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tens
 
 /* x, such that reshapes and permutes that keep the order lead from it to a row-major buffer. */
 weft_tensor *wf_row_major(weft_tensor *x);
+
+/* The first `extent` of x along an axis that was computed in whole tiles. */
+weft_tensor *wf_crop(weft_tensor *x, int axis, int64_t extent);
+/* The op applied before such a crop of one of its inputs, or NULL if there is none that it can pass. */
+weft_tensor *wf_before_crop(const wf_op *op, int count, weft_tensor *const *inputs);
 
 /* A long reduction as two: the first over the axes `first` of the input with `axis` cut into [pieces, piece], and the
  * second over `second`. */

@@ -1,79 +1,16 @@
 #include "base/numbers.h"
-#include "fusion/prepare.h"
+#include "fusion/roles.h"
 #include "weft/elementwise.h"
 #include "weft/movement.h"
 
 enum { STAGE_DEPTH = 4096, LARGEST_PANEL_BYTES = 640 << 10 };
 
-/* The axes of a contraction by what they do. Kernels broadcast `left` against vectors of `right`'s columns. */
-typedef struct roles {
-    weft_tensor *left, *right;
-    weft_dims shape;
-    uint64_t batch, rows, columns, depth;
-} roles;
-
-static int64_t extent_of(const roles *role, uint64_t axes) {
+static int64_t extent_of(const wf_roles *role, uint64_t axes) {
     return wf_masked_product(role->shape, axes);
 }
 
 static bool is_constant(const wf_preparation *preparation, const weft_tensor *tensor) {
     return tensor->origin <= preparation->constants;
-}
-
-/* A broadcast that the user spelled out would be packed once for each copy. */
-static weft_tensor *unexpanded(weft_tensor *operand, const weft_tensor *other) {
-    if (operand->op.primitive != WF_EXPAND || operand->storage)
-        return operand;
-    weft_dims shape = weft_tensor_shape(operand);
-    for (int i = 0; i < shape.count; i++)
-        if (other->op.extents[i] == shape.at[i])
-            shape.at[i] = operand->inputs[0]->op.extents[i];
-    return weft_expand(operand->inputs[0], shape);
-}
-
-static weft_tensor *spanning(weft_tensor *operand, weft_dims shape, uint64_t axes) {
-    weft_dims own = weft_tensor_shape(operand);
-    WF_EACH_BIT (axis, axes)
-        own.at[axis] = shape.at[axis];
-    return weft_expand(operand, own);
-}
-
-static roles assign_roles(weft_tensor *left, weft_tensor *right, weft_dims shape, uint64_t depth) {
-    roles role = {.shape = shape, .depth = depth};
-    left = unexpanded(left, right);
-    role.right = spanning(unexpanded(right, left), shape, depth);
-    role.left = spanning(left, shape, depth);
-    for (int i = 0; i < shape.count; i++) {
-        if (shape.at[i] == 1 || (depth & WF_BIT(i)))
-            continue;
-        if (role.left->op.extents[i] == 1)
-            role.columns |= WF_BIT(i);
-        else if (role.right->op.extents[i] == 1)
-            role.rows |= WF_BIT(i);
-        else
-            role.batch |= WF_BIT(i);
-    }
-    return role;
-}
-
-/* The axes of the masks, one mask after the other, then all the rest. */
-static weft_dims axis_order(int rank, uint64_t first, uint64_t second, uint64_t third) {
-    uint64_t masks[] = {first, second, third, (WF_BIT(rank) - 1) & ~(first | second | third)};
-    weft_dims order = {0};
-    for (size_t i = 0; i < WF_COUNT(masks); i++)
-        WF_EACH_BIT (axis, masks[i])
-            order.at[order.count++] = axis;
-    return order;
-}
-
-/* The tensor of `shape` that permuting by `order` would turn into x's elements. */
-static weft_tensor *unpermute(weft_tensor *x, weft_dims shape, weft_dims order) {
-    weft_dims permuted = {.count = order.count}, inverse = {.count = order.count};
-    for (int i = 0; i < order.count; i++) {
-        permuted.at[i] = shape.at[order.at[i]];
-        inverse.at[order.at[i]] = i;
-    }
-    return weft_permute(weft_reshape(x, permuted), inverse);
 }
 
 static bool keeps_order(const weft_tensor *x) {
@@ -98,35 +35,28 @@ weft_tensor *wf_row_major(weft_tensor *x) {
     return wf_node(x->context, &copy, 1, &x);
 }
 
-static weft_dims result_shape(const roles *role) {
-    weft_dims shape = role->shape;
-    WF_EACH_BIT (axis, role->depth)
-        shape.at[axis] = 1;
-    return shape;
-}
-
 /* With next to no rows or columns there is no tile to share loads in: a depthwise convolution, a dot product. */
-static weft_tensor *as_reduction(const wf_preparation *preparation, const roles *role) {
+static weft_tensor *as_reduction(const wf_preparation *preparation, const wf_roles *role) {
     weft_tensor *right = role->right;
     if (is_constant(preparation, right) && extent_of(role, role->columns) <= WF_TINY_EXTENT) {
         bool along_batch = extent_of(role, role->batch) > role->shape.at[63 - __builtin_clzll(role->depth)];
-        weft_dims order = along_batch ? axis_order(role->shape.count, role->columns, role->depth, role->batch)
-                                      : axis_order(role->shape.count, role->batch, role->columns, role->depth);
-        right = unpermute(wf_row_major(weft_permute(right, order)), weft_tensor_shape(right), order);
+        weft_dims order = along_batch ? WF_AXIS_ORDER(role->shape.count, role->columns, role->depth, role->batch)
+                                      : WF_AXIS_ORDER(role->shape.count, role->batch, role->columns, role->depth);
+        right = wf_unpermute(wf_row_major(weft_permute(right, order)), weft_tensor_shape(right), order);
     }
     return wf_prepare_reduction(preparation, weft_mul(role->left, right), WF_ADD, role->depth);
 }
 
-static weft_tensor *in_stages(const wf_preparation *preparation, const roles *role) {
+static weft_tensor *in_stages(const wf_preparation *preparation, const wf_roles *role) {
     wf_stages stages = wf_plan_stages(role->shape, role->depth, STAGE_DEPTH);
     weft_tensor *left = wf_cut_into_pieces(role->left, &stages, 0),
                 *right = wf_cut_into_pieces(role->right, &stages, 0);
     weft_tensor *partial = wf_prepare_contraction(preparation, left, right, stages.first);
-    return weft_reshape(wf_prepare_reduction(preparation, partial, WF_ADD, stages.second), result_shape(role));
+    return weft_reshape(wf_prepare_reduction(preparation, partial, WF_ADD, stages.second), wf_result_shape(role));
 }
 
 /* Sets the panel's width and its vectors' for the simd schedule: as many vectors as waste the fewest columns. */
-static void choose_panel(const wf_preparation *preparation, const roles *role, wf_op *op) {
+static void choose_panel(const wf_preparation *preparation, const wf_roles *role, wf_op *op) {
     int64_t columns = extent_of(role, role->columns), size = (int64_t)weft_dtype_size(op->dtype);
     int64_t width = wf_max(preparation->target->vector_bytes / size, 2), best = 2;
     if (!preparation->shapes_vary || is_constant(preparation, role->right)) {
@@ -174,7 +104,7 @@ static weft_tensor *pack_panels(weft_tensor *right, int64_t panel_width, int64_t
     return wf_row_major(weft_permute(right, WEFT_DIMS(0, 2, 1, 3)));
 }
 
-static wf_contraction_form choose_form(const wf_preparation *preparation, const roles *role) {
+static wf_contraction_form choose_form(const wf_preparation *preparation, const wf_roles *role) {
     weft_dtype dtype = role->left->op.dtype;
     if (!wf_on_device(preparation, dtype, (wf_origin)wf_max(role->left->origin, role->right->origin)))
         return WF_CONTRACTION_HOST_PANELS;
@@ -185,12 +115,12 @@ static wf_contraction_form choose_form(const wf_preparation *preparation, const 
     return preparation->target->schedule == WEFT_SCHEDULE_GPU ? WF_CONTRACTION_TILES : WF_CONTRACTION_PANELS;
 }
 
-static void append_extents(weft_dims *list, const roles *role, uint64_t axes) {
+static void append_extents(weft_dims *list, const wf_roles *role, uint64_t axes) {
     WF_EACH_BIT (axis, axes)
         list->at[list->count++] = role->shape.at[axis];
 }
 
-static weft_tensor *as_tiles(const wf_preparation *preparation, const roles *role, wf_contraction_form form) {
+static weft_tensor *as_tiles(const wf_preparation *preparation, const wf_roles *role, wf_contraction_form form) {
     int rank = role->shape.count;
     int64_t columns = extent_of(role, role->columns);
     weft_dims left_shape = {0};
@@ -210,8 +140,8 @@ static weft_tensor *as_tiles(const wf_preparation *preparation, const roles *rol
         op.extents[i] = 1;
     }
 
-    weft_tensor *left = weft_permute(role->left, axis_order(rank, role->batch, role->rows, role->depth));
-    weft_tensor *right = weft_permute(role->right, axis_order(rank, role->batch, role->depth, role->columns));
+    weft_tensor *left = weft_permute(role->left, WF_AXIS_ORDER(rank, role->batch, role->rows, role->depth));
+    weft_tensor *right = weft_permute(role->right, WF_AXIS_ORDER(rank, role->batch, role->depth, role->columns));
     left = weft_reshape(left, left_shape);
     right = weft_reshape(right, WEFT_DIMS(extent_of(role, role->batch), extent_of(role, role->depth), columns));
     if (form == WF_CONTRACTION_PANELS) {
@@ -228,7 +158,7 @@ static weft_tensor *as_tiles(const wf_preparation *preparation, const roles *rol
         right = wf_row_major(right);
     WF_CHECK_OPERANDS("contract", left, right);
     weft_tensor *product = wf_node(left->context, &op, 2, (weft_tensor *[]){left, right});
-    return unpermute(product, result_shape(role), axis_order(rank, role->batch, role->rows, role->columns));
+    return wf_unpermute(product, wf_result_shape(role), WF_AXIS_ORDER(rank, role->batch, role->rows, role->columns));
 }
 
 weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tensor *a, weft_tensor *b, uint64_t axes) {
@@ -238,7 +168,7 @@ weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tens
     WF_EACH_BIT (axis, axes)
         axes &= shape.at[axis] > 1 ? UINT64_MAX : ~WF_BIT(axis);
     bool swapped = is_constant(preparation, a) && !is_constant(preparation, b);
-    roles role = assign_roles(swapped ? b : a, swapped ? a : b, shape, axes);
+    wf_roles role = wf_assign_roles(swapped ? b : a, swapped ? a : b, shape, axes);
     WF_CHECK_OPERANDS("contract", role.left, role.right);
 
     wf_contraction_form form = choose_form(preparation, &role);
@@ -246,6 +176,10 @@ weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tens
     bool few_rows = extent_of(&role, role.rows) <= WF_TINY_EXTENT && form != WF_CONTRACTION_LIBRARY;
     if (extent_of(&role, role.columns) <= WF_TINY_EXTENT || (few_rows && !packed_once))
         return as_reduction(preparation, &role);
+    bool may_transform = form == WF_CONTRACTION_PANELS && packed_once && !preparation->target->direct_convolutions;
+    weft_tensor *transformed = may_transform ? wf_prepare_winograd(preparation, &role) : NULL;
+    if (transformed)
+        return transformed;
     if (extent_of(&role, axes) > WF_LONGEST_REDUCTION && shape.count < WEFT_MAX_RANK)
         return in_stages(preparation, &role);
     return as_tiles(preparation, &role, form);

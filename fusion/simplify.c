@@ -74,14 +74,16 @@ static weft_tensor *rebuild(wf_arena *arena, const wf_preparation *preparation, 
             inputs[i] = checked(arena, wf_row_major(inputs[i]));
         changed |= inputs[i] != tensor->inputs[i];
     }
-    weft_tensor *simpler = simplify_node(preparation, op, inputs);
+    weft_tensor *simpler = wf_before_crop(op, node->input_count, inputs);
+    simpler = simpler ? simpler : simplify_node(preparation, op, inputs);
     if (simpler)
         return simpler;
     return changed ? wf_node(tensor->context, op, (size_t)node->input_count, inputs) : tensor;
 }
 
 weft_tensor **wf_simplify(wf_arena *arena, const wf_compile_request *request, const wf_dag *dag, wf_map *labels) {
-    wf_preparation preparation = {.target = request->target,
+    wf_preparation preparation = {.arena = arena,
+                                  .target = request->target,
                                   .constants = request->constants,
                                   .shapes_vary = request->history && request->history->shapes_vary};
     weft_tensor **rebuilt = WF_NEW(arena, weft_tensor *, dag->nodes.count);

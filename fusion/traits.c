@@ -21,15 +21,8 @@ static int minor_axis_after(const wf_op *op, const wf_op *input, int axis) {
             if (op->list[i] == axis)
                 return i;
     }
-    if (op->primitive == WF_RESHAPE) {
-        int64_t stride = 1, inner = 1;
-        for (int i = axis + 1; i < input->rank; i++)
-            stride *= input->extents[i];
-        for (axis = op->rank - 1; axis >= 0 && inner * op->extents[axis] <= stride; axis--)
-            inner *= op->extents[axis];
-        if (inner != stride)
-            return -1;
-    }
+    if (op->primitive == WF_RESHAPE)
+        axis = wf_reshaped_axis(wf_op_shape(input), wf_op_shape(op), axis);
     return axis >= 0 && op->extents[axis] > 1 ? axis : -1;
 }
 
@@ -52,6 +45,8 @@ static void inherit(const wf_dag *dag, wf_traits *all, int index) {
     }
     if (op->primitive == WF_CONTRACT) {
         traits->minor_axis = op->axis;
+        traits->ends_heavy_work = true;
+    } else if (op->primitive == WF_TRANSFORM) {
         traits->ends_heavy_work = true;
     } else if (op->primitive == WF_REDUCE) {
         traits->reduced_elements = wf_elements(node->tensor->inputs[0]);

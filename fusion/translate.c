@@ -11,10 +11,8 @@ static wf_ref translate_affine(wf_ir *to, const wf_instruction *affine, const wf
     return wf_index_of(to, &sum);
 }
 
-static wf_ref translate_one(wf_ir *to, wf_instruction copy, const wf_replacements *replacements, const wf_ref *map) {
-    wf_ref *operands = copy.operands;
-    for (int i = 0; i < 3; i++)
-        operands[i] = map[operands[i]];
+wf_ref wf_translate_one(wf_ir *to, wf_instruction copy, const wf_replacements *replacements, const wf_ref *map) {
+    const wf_ref *operands = copy.operands;
     switch (copy.kind) {
     case WF_IR_VARIABLE: return replacements->of[copy.number];
     case WF_IR_AFFINE: return translate_affine(to, &copy, map);
@@ -48,8 +46,33 @@ wf_ref *wf_translate(const wf_ir *from, wf_ir *to, const wf_replacements *replac
             map[wf_use(wf_at(from, ref), i)] = WANTED;
     }
     map[0] = 0;
-    for (wf_ref ref = 1; ref < from->code.count; ref++)
-        if (map[ref] == WANTED)
-            map[ref] = translate_one(to, *wf_at(from, ref), replacements, map);
+    for (wf_ref ref = 1; ref < from->code.count; ref++) {
+        if (map[ref] != WANTED)
+            continue;
+        wf_instruction copy = *wf_at(from, ref);
+        for (int i = 0; i < 3; i++)
+            copy.operands[i] = map[copy.operands[i]];
+        map[ref] = wf_translate_one(to, copy, replacements, map);
+    }
     return map;
+}
+
+void wf_move_kernel_refs(wf_kernel *kernel, const wf_ref *moved) {
+    WF_EACH (store, kernel->stores)
+        *store = moved[*store];
+    kernel->contraction.sum = moved[kernel->contraction.sum];
+    kernel->contraction.left = moved[kernel->contraction.left];
+    kernel->contraction.right = moved[kernel->contraction.right];
+}
+
+void wf_spread_index(wf_ir *ir, const wf_kernel *kernel, uint64_t loops, wf_ref flat, wf_replacements *replacements) {
+    for (int i = kernel->loops.count - 1; i >= 0; i--) {
+        const wf_loop *loop = &kernel->loops.at[i];
+        if (!(loops & WF_BIT(loop->variable)))
+            continue;
+        loops &= ~WF_BIT(loop->variable);
+        wf_division digits = loops ? wf_divide(ir, flat, loop->extent) : (wf_division){0, flat};
+        replacements->of[loop->variable] = digits.remainder;
+        flat = digits.quotient;
+    }
 }

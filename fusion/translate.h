@@ -3,7 +3,7 @@
 #ifndef WF_TRANSLATE_H
 #define WF_TRANSLATE_H
 
-#include "fusion/ir.h"
+#include "fusion/kernel.h"
 
 typedef struct wf_replacements {
     wf_ref of[WF_MAX_VARIABLES];
@@ -13,5 +13,14 @@ typedef struct wf_replacements {
  * array too: its nonzero entries are taken as they are, and what they need is not copied. */
 wf_ref *wf_translate(const wf_ir *from, wf_ir *to, const wf_replacements *replacements, const wf_ref *given,
                      const wf_ref *roots, int count);
+
+/* One instruction whose operands, but not its terms, are already those of `to`. */
+wf_ref wf_translate_one(wf_ir *to, wf_instruction copy, const wf_replacements *replacements, const wf_ref *map);
+
+/* Follows a translation in the kernel's stores and contraction. */
+void wf_move_kernel_refs(wf_kernel *kernel, const wf_ref *moved);
+
+/* Replaces the variables of `loops` by the digits of `flat`, an index in `ir`. */
+void wf_spread_index(wf_ir *ir, const wf_kernel *kernel, uint64_t loops, wf_ref flat, wf_replacements *replacements);
 
 #endif

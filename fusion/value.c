@@ -31,6 +31,9 @@ wf_ref wf_select(wf_ir *ir, wf_ref condition, wf_ref if_true, wf_ref if_false) {
     bool zero_otherwise = other->kind == WF_IR_LITERAL && other->number == 0;
     if (!condition || if_true == if_false)
         return if_true;
+    const wf_instruction *test = wf_at(ir, condition), *index = wf_at(ir, test->operands[0]);
+    if (test->kind == WF_IR_WITHIN && (index->high < 0 || index->low >= test->number))
+        return if_false;
     /* A load is already 0 where its predicate fails. */
     if (zero_otherwise && taken->kind == WF_IR_LOAD) {
         wf_ref predicate = taken->operands[1];

@@ -30,14 +30,28 @@ bool wf_is_shuffled(const wf_writer *writer, const wf_address *address) {
     return address->stride && wf_abs(address->stride) <= most;
 }
 
-bool wf_is_aligned(const wf_writer *writer, const wf_address *address) {
+/* Whether the lanes are at their vector's natural alignment, so that a GPU moves them in one instruction. */
+static bool is_aligned(const wf_writer *writer, const wf_address *address) {
     enum { BUFFER_ALIGNMENT = 16 };
     wf_sum sum = wf_sum_of(&writer->ir, address->first);
     bool aligned = address->stride == 1 && sum.constant % address->width == 0;
     for (int i = 0; i < sum.count; i++)
         aligned &= sum.terms[i].factor % address->width == 0;
-    return aligned && writer->emission->target->schedule == WEFT_SCHEDULE_GPU &&
-           weft_dtype_size(address->dtype) * (size_t)address->width <= BUFFER_ALIGNMENT;
+    return aligned && weft_dtype_size(address->dtype) * (size_t)address->width <= BUFFER_ALIGNMENT;
+}
+
+/* A GPU would move a packed struct byte by byte. */
+const char *wf_move_vector(wf_writer *writer, const wf_address *address, const char *pointer, const char *value) {
+    const char *type = wf_type_name(address->dtype, address->width), *place;
+    const char *space = writer->kernel->bindings.at[address->binding].local ? "__local" : "__global";
+    if (writer->emission->target->schedule == WEFT_SCHEDULE_SIMD)
+        place = WF_TEXT(writer, "((%s loose_%s *)(%s))->lanes", space, type, pointer);
+    else if (is_aligned(writer, address))
+        place = WF_TEXT(writer, "(*(%s %s *)(%s))", space, type, pointer);
+    else
+        return value ? WF_TEXT(writer, "vstore%d(%s, 0, %s);", address->width, value, pointer)
+                     : WF_TEXT(writer, "vload%d(0, %s)", address->width, pointer);
+    return value ? WF_TEXT(writer, "%s = %s;", place, value) : place;
 }
 
 const char *wf_slow_path(wf_writer *writer, const wf_address *address, const char *verb) {
@@ -47,4 +61,16 @@ const char *wf_slow_path(wf_writer *writer, const wf_address *address, const cha
             &writer->helpers, "%s",
             wf_fill(writer->arena, wf_cl_lanes, "TYPE", type, "WIDTH", WF_TEXT(writer, "%d", writer->width), NULL));
     return WF_TEXT(writer, "$NAME_%s_%s", verb, type);
+}
+
+void wf_prefetch(wf_writer *writer, const wf_address *address, wf_word pointer) {
+    enum { LEAST_BYTES = 2 << 20, LINE_BYTES = 64, DISTANCE_BYTES = 2048 };
+    const wf_binding *binding = &writer->kernel->bindings.at[address->binding];
+    int64_t size = (int64_t)weft_dtype_size(address->dtype);
+    if (writer->emission->target->schedule != WEFT_SCHEDULE_SIMD || address->stride != 1 ||
+        size * address->width < LINE_BYTES / 2 || writer->varying || binding->elements * size < LEAST_BYTES ||
+        address->binding == writer->whole_binding)
+        return;
+    wf_define(writer, pointer.depth, "int",
+              WF_TEXT(writer, "(WF_PREFETCH(%s, %d, 3), 0)", pointer.text, DISTANCE_BYTES));
 }

@@ -17,8 +17,12 @@ wf_address wf_address_of(wf_writer *writer, int64_t binding, wf_ref index);
 
 /* Whether whole vectors, and shuffles among them, serve better than single elements. */
 bool wf_is_shuffled(const wf_writer *writer, const wf_address *address);
-/* Whether the lanes are a vector at its natural alignment, which a GPU moves in one instruction. */
-bool wf_is_aligned(const wf_writer *writer, const wf_address *address);
+/* The statement that stores `value` as the address's type at `pointer`; without a value, the expression that loads it.
+ */
+const char *wf_move_vector(wf_writer *writer, const wf_address *address, const char *pointer, const char *value);
+
+/* Asks for the memory that a stream through a large buffer will reach soon, where that pays. */
+void wf_prefetch(wf_writer *writer, const wf_address *address, wf_word pointer);
 
 /* The name of cl/lanes.cl's "load" or "store" function for the address. */
 const char *wf_slow_path(wf_writer *writer, const wf_address *address, const char *verb);

@@ -19,18 +19,6 @@ int64_t wf_axis_steps(const wf_nest_axis *axis, int width) {
     return wf_ceil_div(axis->extent, (int64_t)axis->unroll * (axis->lanes ? width : 1));
 }
 
-void wf_spread_index(wf_writer *writer, uint64_t loops, wf_ref flat, wf_replacements *replacements) {
-    for (int i = writer->kernel->loops.count - 1; i >= 0; i--) {
-        const wf_loop *loop = &writer->kernel->loops.at[i];
-        if (!(loops & WF_BIT(loop->variable)))
-            continue;
-        loops &= ~WF_BIT(loop->variable);
-        wf_division digits = loops ? wf_divide(&writer->ir, flat, loop->extent) : (wf_division){0, flat};
-        replacements->of[loop->variable] = digits.remainder;
-        flat = digits.quotient;
-    }
-}
-
 static bool has_one_step(const wf_nest *nest, const wf_nest_axis *axis) {
     return !axis->varies && wf_axis_steps(axis, nest->writer->width) == 1;
 }

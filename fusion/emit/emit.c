@@ -16,12 +16,18 @@ int wf_instance_cost(const wf_kernel *kernel, bool inside) {
         reduced |= loop->reduced ? WF_BIT(loop->variable) : 0;
     int cost = 0;
     WF_EACH (instruction, kernel->ir.code) {
-        bool function = instruction->kind == WF_IR_SCALAR && wf_scalars[instruction->scalar].accepts == WF_FLOATS;
         if (instruction->kind >= WF_IR_LOAD &&
             (instruction->variables & reduced || instruction->kind == WF_IR_REDUCE) == inside)
-            cost += function ? FUNCTION_COST : 1;
+            cost += wf_is_function(instruction) ? FUNCTION_COST : 1;
     }
     return cost;
+}
+
+bool wf_has_functions(const wf_kernel *kernel) {
+    WF_EACH (instruction, kernel->ir.code)
+        if (wf_is_function(instruction))
+            return true;
+    return false;
 }
 
 bool wf_computes_dtype(const wf_kernel *kernel, weft_dtype dtype) {
@@ -82,12 +88,12 @@ static const char *settle_sizes(wf_writer *writer, const char *source, wf_key li
     return text.chars;
 }
 
-static const char *parameters_of(wf_arena *arena, const wf_kernel *kernel) {
+const char *wf_parameters_of(wf_arena *arena, const wf_kernel *kernel) {
     wf_text text = {.arena = arena};
     for (int i = 0; i < kernel->bindings.count; i++) {
         const wf_binding *binding = &kernel->bindings.at[i];
-        wf_text_add(&text, "%s\n        __global %s%s *restrict b%d", i ? "," : "", binding->written ? "" : "const ",
-                    wf_type_name(binding->dtype, 1), i);
+        wf_text_add(&text, "%s\n        __%s %s%s *restrict b%d", i ? "," : "", binding->local ? "local" : "global",
+                    binding->written ? "" : "const ", wf_type_name(binding->dtype, 1), i);
     }
     return text.chars;
 }
@@ -100,7 +106,7 @@ wf_launch wf_emit(wf_emission *emission, wf_kernel *kernel, const char *name_ste
     wf_writer *writer = scheduled.writer;
     const char *source = wf_format(arena, "%s%s", wf_text_string(&writer->helpers), scheduled.source);
     source = settle_sizes(writer, source, lineage);
-    source = wf_fill(arena, source, "PARAMETERS", parameters_of(arena, kernel), NULL);
+    source = wf_fill(arena, source, "PARAMETERS", wf_parameters_of(arena, kernel), NULL);
     wf_launch launch = wf_launch_of(arena, name_stem, source, (size_t)(scheduled.groups * scheduled.group_size),
                                     (size_t)scheduled.group_size);
     launch.needs = writer->needs;

@@ -16,4 +16,7 @@ typedef struct wf_emission {
 /* Appends to the kernel's bindings those that its source needs besides. */
 wf_launch wf_emit(wf_emission *emission, wf_kernel *kernel, const char *name_stem, wf_key lineage);
 
+/* Makes the launches of the device steps that have a kernel. */
+void wf_emit_steps(wf_arena *arena, const wf_compile_request *request, wf_compiled *compiled);
+
 #endif

@@ -43,7 +43,7 @@ static void place_in_quad(product *self, const side *along, wf_ref quad, wf_ref 
         start = wf_scale(ir, wf_at_most(writer, start, axis->extent / QUAD - 1, false), QUAD, 0);
     else
         start = wf_at_most(writer, wf_scale(ir, start, QUAD, 0), axis->extent - QUAD, axis->varies);
-    wf_spread_index(writer, axis->loops, wf_add_scaled(ir, start, 1, within), &self->replacements);
+    wf_spread_index(&writer->ir, writer->kernel, axis->loops, wf_add_scaled(ir, start, 1, within), &self->replacements);
 }
 
 /* Sets the side's loops to the tile's unit that `name` counts. Returns the predicate that it is not past the end. */
@@ -59,7 +59,7 @@ static wf_ref place(product *self, const side *along, const char *name, int widt
         place_in_quad(self, along, digits.quotient, digits.remainder);
     } else {
         wf_ref limited = wf_at_most(writer, position, along->axis->extent - 1, along->axis->varies);
-        wf_spread_index(writer, along->axis->loops, limited, &self->replacements);
+        wf_spread_index(&writer->ir, writer->kernel, along->axis->loops, limited, &self->replacements);
     }
     return wf_within(ir, position, along->axis->extent);
 }
@@ -136,7 +136,8 @@ wf_scheduled wf_schedule_gpu_contraction(wf_emission *emission, wf_kernel *kerne
                     side_of(writer, &shape.columns, tiles.columns, "column_tile"),
                     side_of(writer, &shape.depth, tiles.depth, "step")};
     self.columns.by_quads = true;
-    wf_spread_index(writer, contraction->batch, side_of(writer, &shape.batch, 1, "batch").tile, &self.replacements);
+    wf_spread_index(&writer->ir, writer->kernel, contraction->batch, side_of(writer, &shape.batch, 1, "batch").tile,
+                    &self.replacements);
     fetch left = write_fetch(&self, contraction->left, &self.rows, "lefts");
     fetch right = write_fetch(&self, contraction->right, &self.columns, "rights");
     const char *store = write_epilogue(&self, dtype);

@@ -1,13 +1,16 @@
 #include "fusion/emit/nest.h"
 #include "base/numbers.h"
 #include "fusion/emit/launch.h"
+#include "fusion/emit/schedule.h"
 #include "fusion/value.h"
 
 /* A float sum moves into a second accumulator after so many terms, so that its error does not grow with its length. */
 enum { TERMS_PER_FLUSH = 32 };
+enum { ABREAST = 4, MOST_KEPT_BYTES = 32 << 10 };
 
 /* One point of the unrolled axes. */
 typedef struct instance {
+    int result, term;
     wf_replacements replacements;
     wf_ref fresh; /* of reduced lanes: the predicate that no earlier vector had the element */
     int vector;   /* which of the reduced lanes' */
@@ -23,9 +26,12 @@ typedef struct tile {
     const wf_kernel *kernel;
     const wf_nest_axis *lanes; /* or NULL */
     uint64_t reduced;
+    bool abreast;
     int results, terms; /* instances of the axes that are not reduced, and of those that are */
     int chains;         /* accumulators per result */
-    wf_ref **finished;  /* per result, the values of the reductions so far, by their refs in the kernel */
+    wf_ref kept;        /* a costly value that one pass leaves in a private array for the rest, or 0 */
+    const char *array;
+    wf_ref **finished; /* per result, the values of the reductions so far, by their refs in the kernel */
 } tile;
 
 static wf_ref fresh_lanes(wf_writer *writer, wf_ref nominal, wf_ref start) {
@@ -65,8 +71,10 @@ static wf_ref coordinate(wf_writer *writer, const wf_nest_axis *axis, int copy) 
 
 /* A `term` of -1 stands outside the reduced loops. */
 static instance instance_at(const tile *self, int result, int term) {
-    instance point = {0};
+    instance point = {result, term};
     int numbers[] = {result, term};
+    if (self->kernel->bands)
+        point.replacements.of[self->kernel->band_variable] = self->nest->band;
     for (int i = self->nest->axes.count - 1; i >= 0; i--) {
         const wf_nest_axis *axis = &self->nest->axes.at[i];
         if (axis->reduced && term < 0)
@@ -74,14 +82,32 @@ static instance instance_at(const tile *self, int result, int term) {
         int copy = numbers[axis->reduced] % axis->unroll;
         numbers[axis->reduced] /= axis->unroll;
         wf_ref flat = axis->lanes ? lanes_coordinate(self, axis, copy, &point) : coordinate(self->writer, axis, copy);
-        wf_spread_index(self->writer, axis->loops, flat, &point.replacements);
+        wf_spread_index(&self->writer->ir, self->kernel, axis->loops, flat, &point.replacements);
     }
     return point;
 }
 
-static const wf_ref *translate(const tile *self, const instance *point, int result, const wf_ref *roots, int count) {
-    return wf_translate(&self->kernel->ir, &self->writer->ir, &point->replacements, self->finished[result], roots,
-                        count);
+static const char *kept_element(const tile *self, const instance *point) {
+    const char *step = wf_write(self->writer, self->lanes->counter).text;
+    return WF_TEXT(self->writer, "%s[%s][%d]", self->array, step, point->result * self->terms + point->term);
+}
+
+static const wf_ref *translate(const tile *self, const instance *point, int pass, const wf_ref *roots, int count) {
+    wf_ref *given = self->finished[point->result];
+    const wf_instruction *kept = wf_at(&self->kernel->ir, self->kept);
+    given[self->kept] = 0;
+    if (self->kept && point->term >= 0 && pass > kept->pass + 1)
+        given[self->kept] = wf_named_value(self->writer, kept_element(self, point), kept->dtype, true);
+    return wf_translate(&self->kernel->ir, &self->writer->ir, &point->replacements, given, roots, count);
+}
+
+/* A math function is a long chain of dependent instructions, so a few instances are written step by step together. */
+static void write_abreast(const tile *self, const wf_ref *const *instances, int count) {
+    const wf_ir *ir = &self->kernel->ir;
+    for (wf_ref ref = 1; self->abreast && ref < ir->code.count; ref++)
+        for (int i = 0; i < count && wf_at(ir, ref)->kind == WF_IR_SCALAR; i++)
+            if (instances[i][ref])
+                wf_write(self->writer, instances[i][ref]);
 }
 
 /* Returns how many scopes it has opened. */
@@ -204,15 +230,32 @@ static void write_pass(const tile *self, const wf_ref *reductions, int count) {
     for (int i = 0; i < count; i++)
         terms[i] = wf_at(ir, reductions[i])->operands[0];
     int opened = open_reduced(self);
+    if (self->nest->each_step)
+        self->nest->each_step(self->nest, instance_at(self, 0, 0).replacements);
     /* Whichever order keeps fewer loads alive: a contraction's share a term, and a window's slide along the results. */
     bool by_term = self->kernel->contraction.sum;
-    for (int step = 0; step < self->results * self->terms; step++) {
-        int result = by_term ? step % self->results : step / self->terms;
-        instance point = instance_at(self, result, by_term ? step / self->results : step % self->terms);
-        const wf_ref *moved = translate(self, &point, result, terms, count);
-        for (int i = 0; i < count; i++)
-            accumulate(self, wf_at(ir, reductions[i]), all[(result * count + i) * self->chains + point.vector].name,
-                       moved[terms[i]], point.fresh);
+    int pass = wf_at(ir, reductions[0])->pass, steps = self->results * self->terms,
+        together = self->abreast && !by_term ? ABREAST : 1;
+    for (int first = 0; first < steps; first += together) {
+        int taken = (int)wf_min(together, steps - first);
+        instance points[ABREAST];
+        const wf_ref *moved[ABREAST];
+        for (int j = 0, step = first; j < taken; j++, step++) {
+            points[j] = instance_at(self, by_term ? step % self->results : step / self->terms,
+                                    by_term ? step / self->results : step % self->terms);
+            moved[j] = translate(self, &points[j], pass, terms, count);
+        }
+        write_abreast(self, moved, by_term ? 0 : taken);
+        for (int j = 0; j < taken; j++) {
+            const instance *point = &points[j];
+            if (self->kept && pass == wf_at(ir, self->kept)->pass + 1)
+                WF_LINE(writer, "%s = %s;", kept_element(self, point),
+                        wf_write_at_width(writer, moved[j][self->kept], writer->width));
+            for (int i = 0; i < count; i++)
+                accumulate(self, wf_at(ir, reductions[i]),
+                           all[(point->result * count + i) * self->chains + point->vector].name, moved[j][terms[i]],
+                           point->fresh);
+        }
     }
     if (counter)
         flush(writer, counter, all, total);
@@ -234,14 +277,46 @@ static void write_stores(const tile *self, bool inside) {
     int opened = inside ? open_reduced(self) : self->nest->sharers > 1, terms = inside ? self->terms : 1;
     if (opened && !inside)
         wf_open_scope(writer, WF_TEXT(writer, "if (%s == 0)", self->nest->sharer));
+    const wf_ref *moved[ABREAST];
     for (int step = 0; step < self->results * terms; step++) {
         instance point = instance_at(self, step / terms, inside ? step % terms : -1);
-        const wf_ref *moved = translate(self, &point, step / terms, stores.at, stores.count);
+        moved[step % ABREAST] = translate(self, &point, self->kernel->passes + 1, stores.at, stores.count);
         WF_EACH (store, stores)
-            WF_PUSH(writer->arena, copies, moved[*store]);
+            WF_PUSH(writer->arena, copies, moved[step % ABREAST][*store]);
+        if (step % ABREAST == ABREAST - 1 || step == self->results * terms - 1)
+            write_abreast(self, moved, step % ABREAST + 1);
     }
     wf_write_stores(writer, copies.at, copies.count);
     close_scopes(writer, opened);
+}
+
+/* Softmax's exponentials, say: the last function that a pass along a row's lanes computes, if later work needs it too.
+ */
+static void keep_costly_value(tile *self) {
+    wf_writer *writer = self->writer;
+    const wf_kernel *kernel = self->kernel;
+    if (!self->abreast || !self->lanes || self->lanes->loops != self->reduced || self->lanes->varies)
+        return;
+    int64_t steps = wf_axis_steps(self->lanes, writer->width);
+    wf_ref *stored = WF_NEW(writer->arena, wf_ref, kernel->stores.count);
+    for (int i = 0; i < kernel->stores.count; i++)
+        stored[i] = wf_at(&kernel->ir, kernel->stores.at[i])->variables & self->reduced ? kernel->stores.at[i] : 0;
+    const bool *later = wf_ir_needed(&kernel->ir, writer->arena, stored, kernel->stores.count);
+    WF_EACH (reduction, kernel->ir.code) {
+        const bool *term =
+            reduction->kind == WF_IR_REDUCE ? wf_ir_needed(&kernel->ir, writer->arena, reduction->operands, 1) : NULL;
+        for (wf_ref ref = 1; term && ref < kernel->ir.code.count; ref++) {
+            const wf_instruction *value = wf_at(&kernel->ir, ref);
+            if (term[ref] && later[ref] && wf_is_function(value) && value->variables & self->reduced &&
+                value->pass + 1 == reduction->pass &&
+                steps * self->results * self->terms * writer->width * (int64_t)weft_dtype_size(value->dtype) <=
+                    MOST_KEPT_BYTES)
+                self->kept = ref;
+        }
+    }
+    if (self->kept)
+        WF_LINE(writer, "%s %s[%d][%d];", wf_type_name(wf_at(&kernel->ir, self->kept)->dtype, writer->width),
+                self->array = wf_new_name(writer, "kept"), (int)steps, self->results * self->terms);
 }
 
 void wf_write_tile(wf_nest *nest) {
@@ -254,6 +329,9 @@ void wf_write_tile(wf_nest *nest) {
         self.lanes = axis->lanes ? axis : self.lanes;
         self.chains = axis->lanes && axis->reduced ? axis->unroll : self.chains;
     }
+    self.abreast = writer->emission->target->schedule == WEFT_SCHEDULE_SIMD && wf_has_functions(kernel) &&
+                   !wf_choosing_variables(&kernel->ir);
+    keep_costly_value(&self);
     self.finished = WF_NEW(writer->arena, wf_ref *, self.results);
     for (int i = 0; i < self.results; i++)
         self.finished[i] = WF_NEW(writer->arena, wf_ref, kernel->ir.code.count);

@@ -28,15 +28,15 @@ struct wf_nest {
     int sharers;
     const char *sharer;
     void (*combine)(wf_nest *nest, const char *variable, wf_scalar scalar, weft_dtype dtype, int width);
-    const void *schedule;
+    void (*each_step)(wf_nest *nest,
+                      wf_replacements first); /* of the reduced loops, with its first instance; or NULL */
+    bool streams_panels;                      /* a contraction uses each panel for all its rows, and then never again */
+    wf_ref band;                              /* of a kernel that has bands */
 };
 
 /* An axis of the loops with these variables, not unrolled. */
 wf_nest_axis wf_axis_of(const wf_kernel *kernel, uint64_t loops);
 int64_t wf_axis_steps(const wf_nest_axis *axis, int width);
-
-/* Sets the variables of `loops` to the digits of `flat`. */
-void wf_spread_index(wf_writer *writer, uint64_t loops, wf_ref flat, wf_replacements *replacements);
 
 /* Opens a scope that runs an axis from `first`, by `stride`, while below `end`; NULL means all its steps. */
 void wf_open_axis(wf_nest *nest, wf_nest_axis *axis, const char *first, const char *end, int stride);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "fusion/emit/launch.h"
 
-extern const char wf_cl_math[], wf_cl_math_width[], wf_cl_simd_dispatch[];
+extern const char wf_cl_prelude[], wf_cl_math[], wf_cl_math_width[], wf_cl_simd_dispatch[];
 
 static const char *dispatcher(wf_arena *arena, const wf_launch *const *launches, int count, int buffers) {
     wf_text cases = {.arena = arena}, parameters = {.arena = arena}, list = {.arena = arena};
@@ -32,7 +32,7 @@ const char *wf_program_source(wf_arena *arena, const wf_launch *const *launches,
         needs |= launches[i]->needs;
         functions |= launches[i]->function.buffers > 0;
     }
-    wf_text_add(&text, "#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n");
+    wf_text_add(&text, "%s", wf_fill(arena, wf_cl_prelude, NULL));
     WF_EACH_BIT (bit, needs) {
         const char *width = bit ? wf_format(arena, "%d", 1 << bit) : "";
         wf_text_add(&text, "%s", wf_fill(arena, wf_cl_math_width, "WIDTH", width, "MATH", wf_cl_math, NULL));

@@ -19,8 +19,11 @@ wf_scheduled wf_schedule_gpu_contraction(wf_emission *emission, wf_kernel *kerne
 /* The axes for the simd schedule, in a nest without a writer. Returns the width. */
 int wf_tile_for_simd(wf_arena *arena, const wf_target *target, const wf_kernel *kernel, wf_nest *nest);
 
+const char *wf_parameters_of(wf_arena *arena, const wf_kernel *kernel);
+
 /* Roughly the instructions of one instance: those inside the reduced loops, or those outside. */
 int wf_instance_cost(const wf_kernel *kernel, bool inside);
+bool wf_has_functions(const wf_kernel *kernel);
 bool wf_computes_dtype(const wf_kernel *kernel, weft_dtype dtype);
 
 #endif

@@ -7,8 +7,10 @@ enum {
     MOST_TILE_COST = 640, /* beyond this, unrolling only slows the compiler */
     MOST_WINDOW = 7,      /* unrolled, so that neighbouring results share its loads */
     MOST_WINDOW_TERMS = 256,
+    CHAINS = 4,            /* of math functions, side by side */
     MOST_ROW_POINTERS = 8, /* where each row needs a register for its address */
     MOST_BROADCAST_ROWS = 14,
+    FEW_ROWS = 256,
     RESIDENT_BYTES = 384 << 10 /* of weights that stay in the second-level cache while rows stream by */
 };
 
@@ -17,6 +19,7 @@ typedef struct tiler {
     const wf_kernel *kernel;
     wf_nest *nest;
     int registers;
+    int64_t instances;
     int64_t inside, outside; /* the tile's cost so far */
 } tiler;
 
@@ -40,6 +43,7 @@ static void unroll(tiler *self, wf_nest_axis *axis, int64_t count) {
     axis->unroll = (int)count;
     self->inside *= count;
     self->outside *= axis->reduced ? 1 : count;
+    self->instances *= axis->reduced ? 1 : count;
 }
 
 static void unroll_if_short(tiler *self, wf_nest_axis *axis, int64_t most) {
@@ -90,6 +94,11 @@ static int tile_contraction(tiler *self) {
     int64_t bytes =
         columns.extent * depth.extent * (int64_t)weft_dtype_size(wf_at(&kernel->ir, contraction->sum)->dtype);
     bool streams_rows = bytes <= RESIDENT_BYTES && !columns.varies && !depth.varies;
+    int64_t batches = wf_variables_extent(&kernel->ir, contraction->batch);
+    if (!kernel->bands && bytes * batches > RESIDENT_BYTES &&
+        wf_variables_extent(&kernel->ir, contraction->rows) <= FEW_ROWS)
+        streams_rows = false;
+    self->nest->streams_panels = !streams_rows;
     add_axes(self, contraction->batch);
     if (!streams_rows)
         WF_PUSH(self->arena, self->nest->axes, columns);
@@ -115,17 +124,25 @@ static wf_nest_axis *last_axis(const tiler *self, bool reduced) {
     return last;
 }
 
+/* Whether some load in the reduced loops serves every point of an axis, as weights do. */
+static bool shares_loads(const wf_kernel *kernel, const wf_nest_axis *axis, const wf_nest_axis *terms) {
+    WF_EACH (load, kernel->ir.code)
+        if (load->kind == WF_IR_LOAD && load->variables & terms->loops && !(load->variables & axis->loops))
+            return kernel->passes == 1;
+    return false;
+}
+
 /* Gives a reduction enough independent accumulators to hide the latency of adding. */
 static void tile_reduction(tiler *self, wf_nest_axis *lanes, int width, const wf_nest_axis *terms) {
     int64_t most = self->registers / 4;
-    WF_EACH (axis, self->nest->axes)
-        most /= axis->reduced ? 1 : axis->unroll;
     wf_nest_axis *window = last_axis(self, true), *rows = last_axis(self, false);
     bool windowed = !lanes->reduced && !terms->varies && terms->extent <= MOST_WINDOW_TERMS;
+    bool shares = rows && shares_loads(self->kernel, rows, terms);
     if (window && (windowed || lanes->reduced))
-        unroll_if_short(self, window, windowed ? MOST_WINDOW : WF_TINY_EXTENT);
-    wf_nest_axis *axis = windowed && rows ? rows : lanes;
-    most = wf_max(wf_min(axis->reduced || axis->varies ? most / 2 : most, affordable(self, axis)), 1);
+        unroll_if_short(self, window, windowed || shares ? MOST_WINDOW : WF_TINY_EXTENT);
+    wf_nest_axis *axis = rows && (windowed || shares) ? rows : lanes;
+    most = (axis->reduced || axis->varies ? most / 2 : self->instances > 1 ? 2 * most : most) / self->instances;
+    most = wf_max(wf_min(most, affordable(self, axis)), 1);
     unroll(self, axis, best_unroll(axis, axis->lanes ? wf_ceil_div(axis->extent, width) : axis->extent, most));
 }
 
@@ -144,12 +161,23 @@ static int tile_map(tiler *self, int width) {
     lanes->lanes = true;
     while (!lanes->varies && width > lanes->extent)
         width /= 2;
+    uint64_t choosing = wf_choosing_variables(&kernel->ir);
+    WF_EACH (axis, self->nest->axes)
+        if (axis->loops & choosing && !axis->lanes && !axis->varies)
+            unroll(self, axis, axis->extent);
     /* Short axes that lie between the lanes, or that share loads, such as a pixel's colours. */
     for (int i = self->nest->axes.count - 1; i >= 0; i--)
         if (!self->nest->axes.at[i].reduced && self->outside <= MOST_TILE_COST / WF_TINY_EXTENT)
             unroll_if_short(self, &self->nest->axes.at[i], WF_TINY_EXTENT);
+    wf_nest_axis *rows = last_axis(self, false);
+    int64_t vectors = wf_ceil_div(lanes->extent, width),
+            room = wf_min(CHAINS / self->instances, affordable(self, lanes));
     if (loops[1])
         tile_reduction(self, lanes, width, &terms);
+    else if (room > 1 && wf_has_functions(kernel) && (vectors > 1 || lanes->varies))
+        unroll(self, lanes, best_unroll(lanes, vectors, room));
+    else if (room > 1 && wf_has_functions(kernel) && rows)
+        unroll(self, rows, best_unroll(rows, rows->extent, room));
     return width;
 }
 
@@ -159,6 +187,7 @@ int wf_tile_for_simd(wf_arena *arena, const wf_target *target, const wf_kernel *
                   kernel,
                   nest,
                   target->vector_bytes == 32 ? 16 : 32,
+                  1,
                   wf_instance_cost(kernel, true),
                   wf_instance_cost(kernel, false)};
     if (kernel->contraction.sum)

@@ -17,17 +17,17 @@ static const char *read_lanes(wf_writer *writer, const wf_address *address, cons
     const char *type = wf_type_name(address->dtype, width);
     if (width == 1)
         return WF_TEXT(writer, "*(%s)", pointer);
-    if (wf_is_aligned(writer, address))
-        return WF_TEXT(writer, "*(__global const %s *)(%s)", type, pointer);
     if (address->stride == 1)
-        return WF_TEXT(writer, "vload%d(0, %s)", width, pointer);
+        return wf_move_vector(writer, address, pointer, NULL);
     wf_text lanes = {.arena = writer->arena};
     int64_t low = wf_min(address->stride * (width - 1), 0), high = wf_max(address->stride * (width - 1), 0);
     for (int lane = 0; lane < width; lane++) {
         int64_t at = lane * address->stride, start = wf_min(low + (at - low) / width * width, high - width + 1);
         wf_text_add(&lanes, "%s", lane ? ", " : "");
         if (wf_is_shuffled(writer, address))
-            wf_text_add(&lanes, "vload%d(0, %s + %d).s%x", width, pointer, (int)start, (unsigned)(at - start));
+            wf_text_add(&lanes, "%s.s%x",
+                        wf_move_vector(writer, address, WF_TEXT(writer, "%s + %d", pointer, (int)start), NULL),
+                        (unsigned)(at - start));
         else
             wf_text_add(&lanes, "(%s)[%d * %s]", pointer, lane, wf_size(writer, address->stride, false));
     }
@@ -36,7 +36,9 @@ static const char *read_lanes(wf_writer *writer, const wf_address *address, cons
 
 static wf_word read_plainly(wf_writer *writer, const wf_address *address) {
     wf_word first = wf_write(writer, address->first);
-    first.text = read_lanes(writer, address, WF_TEXT(writer, "b%d + %s", address->binding, first.text));
+    first.text = WF_TEXT(writer, "b%d + %s", address->binding, first.text);
+    wf_prefetch(writer, address, first);
+    first.text = read_lanes(writer, address, first.text);
     return first;
 }
 
@@ -104,8 +106,11 @@ static wf_word read_or_zeros(wf_writer *writer, const wf_address *address, wf_re
     start = wf_define(
         writer, start.depth, type,
         WF_TEXT(writer, "%s ? b%d + %s : %s", holds.text, address->binding, start.text, zeros_for(writer, type)));
-    start.text = read_lanes(writer, address, WF_TEXT(writer, "%s + %s", start.text, rest.text));
-    return deeper(start, rest);
+    start = deeper(start, rest);
+    start.text = WF_TEXT(writer, "%s + %s", start.text, rest.text);
+    wf_prefetch(writer, address, start);
+    start.text = read_lanes(writer, address, start.text);
+    return start;
 }
 
 static wf_word widened(wf_writer *writer, const wf_address *address, wf_word stored) {

@@ -17,6 +17,7 @@ static store prepare(wf_writer *writer, wf_ref ref) {
     const wf_address *address = &prepared.address;
     const char *type = wf_type_name(address->dtype, address->width);
     prepared.pointer = WF_TEXT(writer, "(b%d + %s)", address->binding, wf_write(writer, address->first).text);
+    wf_prefetch(writer, address, (wf_word){prepared.pointer, writer->depth});
     prepared.value = wf_write_at_width(writer, instruction.operands[1], address->width);
     if (wf_at(&writer->ir, instruction.operands[1])->dtype != address->dtype)
         prepared.value =
@@ -42,8 +43,8 @@ static void write_interleaved(wf_writer *writer, store *const *parts, int count)
         wf_text lanes = {.arena = writer->arena};
         for (int at = vector * width; at < (vector + 1) * width; at++)
             wf_text_add(&lanes, "%s%s.s%x", lanes.length ? ", " : "", parts[at % count]->value, (unsigned)(at / count));
-        WF_LINE(writer, "vstore%d((%s)(%s), %d, %s);", width, wf_type_name(address->dtype, width), lanes.chars, vector,
-                parts[0]->pointer);
+        wf_line(writer, wf_move_vector(writer, address, WF_TEXT(writer, "%s + %d", parts[0]->pointer, vector * width),
+                                       WF_TEXT(writer, "(%s)(%s)", wf_type_name(address->dtype, width), lanes.chars)));
     }
 }
 
@@ -54,11 +55,8 @@ static void write_whole(wf_writer *writer, store *const *parts, int count) {
         write_interleaved(writer, parts, count);
     else if (address->width == 1)
         WF_LINE(writer, "*%s = %s;", one->pointer, one->value);
-    else if (wf_is_aligned(writer, address))
-        WF_LINE(writer, "*(__global %s *)%s = %s;", wf_type_name(address->dtype, address->width), one->pointer,
-                one->value);
     else if (address->stride == 1)
-        WF_LINE(writer, "vstore%d(%s, 0, %s);", address->width, one->value, one->pointer);
+        wf_line(writer, wf_move_vector(writer, address, one->pointer, one->value));
     else
         write_lane_by_lane(writer, one);
 }

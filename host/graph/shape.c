@@ -105,3 +105,12 @@ int64_t wf_masked_product(weft_dims shape, uint64_t mask) {
         product *= shape.at[axis];
     return product;
 }
+
+int wf_reshaped_axis(weft_dims from, weft_dims to, int axis) {
+    int64_t stride = 1, inner = 1;
+    for (int i = axis + 1; i < from.count; i++)
+        stride *= from.at[i];
+    for (axis = to.count - 1; axis >= 0 && inner * to.at[axis] <= stride; axis--)
+        inner *= to.at[axis];
+    return inner == stride ? axis : -1;
+}

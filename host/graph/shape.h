@@ -26,6 +26,9 @@ size_t wf_type_bytes(weft_dtype dtype, weft_dims shape);
 /* NumPy's rule. False if the shapes disagree. */
 bool wf_broadcast(weft_dims a, weft_dims b, weft_dims *result);
 
+/* The axis of `to` that steps through the same elements as `axis` of `from` starts to, or -1. */
+int wf_reshaped_axis(weft_dims from, weft_dims to, int axis);
+
 /* `axis` counted from the front, or -1 if a tensor of that rank has none such. */
 int wf_axis(int64_t axis, int rank);
 /* A bit per listed axis. False if one is out of range or listed twice. */

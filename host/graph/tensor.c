@@ -23,11 +23,12 @@ weft_dims wf_op_shape(const wf_op *op) {
 
 const char *wf_op_name(const wf_op *op) {
     static const char *const names[WF_PRIMITIVE_COUNT] = {
-        [WF_ERROR] = "error",     [WF_LEAF] = "tensor",     [WF_LITERAL] = "full",      [WF_IOTA] = "iota",
-        [WF_SELECT] = "select",   [WF_CAST] = "cast",       [WF_BITCAST] = "bitcast",   [WF_RESHAPE] = "reshape",
-        [WF_PERMUTE] = "permute", [WF_EXPAND] = "expand",   [WF_SLICE] = "slice",       [WF_PAD] = "pad",
-        [WF_WINDOW] = "window",   [WF_STRIDED] = "strided", [WF_CONCAT] = "concat",     [WF_GATHER] = "gather",
-        [WF_REDUCE] = "reduce",   [WF_COPY] = "copy",       [WF_CONTRACT] = "contract", [WF_ROUTINE] = "routine",
+        [WF_ERROR] = "error",        [WF_LEAF] = "tensor",     [WF_LITERAL] = "full",      [WF_IOTA] = "iota",
+        [WF_SELECT] = "select",      [WF_CAST] = "cast",       [WF_BITCAST] = "bitcast",   [WF_RESHAPE] = "reshape",
+        [WF_PERMUTE] = "permute",    [WF_EXPAND] = "expand",   [WF_SLICE] = "slice",       [WF_PAD] = "pad",
+        [WF_WINDOW] = "window",      [WF_STRIDED] = "strided", [WF_CONCAT] = "concat",     [WF_GATHER] = "gather",
+        [WF_REDUCE] = "reduce",      [WF_COPY] = "copy",       [WF_CONTRACT] = "contract", [WF_ROUTINE] = "routine",
+        [WF_TRANSFORM] = "winograd",
     };
     return op->primitive == WF_SCALAR ? wf_scalars[op->scalar].name : names[op->primitive];
 }

@@ -35,7 +35,9 @@ typedef enum wf_primitive {
     WF_REDUCE,   /* by `scalar` over `axes` */
     WF_CONTRACT, /* over `axes`; fusion/prepare.h says what simplifying makes of it */
     WF_ROUTINE,  /* a hand-written kernel, which `form` names, from and to row-major buffers */
-    WF_COPY,     /* the input, stored row-major; only simplifying makes it */
+    /* Only simplifying makes these two. */
+    WF_COPY,      /* the input, stored row-major */
+    WF_TRANSFORM, /* Winograd's, along `axis` and the next: of inputs or, with a `form` of 1, to outputs */
     WF_PRIMITIVE_COUNT
 } wf_primitive;
 

@@ -41,7 +41,10 @@ typedef struct weft_context_options {
     size_t device_index;
     weft_schedule schedule;
     weft_gemm gemm;
-    bool unfused;          /* one kernel per op, for debugging and comparison */
+    bool unfused; /* one kernel per op, for debugging and comparison */
+    /* Never use Winograd's method, whose rounding error is relative to the largest value nearby, and which spreads a
+     * NaN or an infinity up to 3 outputs further than the window does. */
+    bool direct_convolutions;
     bool no_fp64;          /* treat the device as one without fp64, so that f64 work takes the fallback */
     int threads;           /* of the CPU fallback; 0 for one per core */
     const char *cache_dir; /* where built kernels are kept between processes; copied */

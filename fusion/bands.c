@@ -1,0 +1,164 @@
+#include "fusion/bands.h"
+#include "base/numbers.h"
+#include "fusion/band_kernel.h"
+#include "fusion/index.h"
+
+enum {
+    MOST_KERNELS = 6,
+    MOST_BINDINGS = 48,
+    LEAST_SAVED_BYTES = 256 << 10, /* for each core: less than this stays in its cache anyway */
+    BANDS_PER_CORE = 2,
+    STREAMING_ROWS = 48 /* in a band, that pay for weights which are not in the cache */
+};
+
+typedef struct member {
+    const wf_kernel *kernel;
+    int loops;      /* the most that its lead may have */
+    uint64_t local; /* bindings */
+} member;
+
+typedef struct run {
+    const wf_target *target;
+    member members[MOST_KERNELS];
+    int count;
+    int64_t local_bytes, weight_bytes; /* of the whole buffers */
+    int64_t units, size;               /* a band is `size` of so many equal parts */
+} run;
+
+static int64_t common_divisor(int64_t a, int64_t b) {
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+/* What every band of a contraction reads of its right operand. */
+static int64_t weight_bytes_of(const wf_kernel *kernel) {
+    if (!kernel->contraction.sum)
+        return 0;
+    const wf_binding *right = &kernel->bindings.at[wf_at(&kernel->ir, kernel->contraction.right)->number];
+    bool led_by_batch = kernel->contraction.batch & WF_BIT(kernel->loops.at[0].variable);
+    return led_by_batch ? 0 : right->elements * (int64_t)weft_dtype_size(right->dtype);
+}
+
+/* Finds what the member shares with the others. False if it shares nothing, or no lead follows what it does. */
+static bool relate(run *self, member *one, const wf_compiled *compiled, const int *uses) {
+    const wf_kernel *kernel = one->kernel;
+    bool related = false;
+    one->loops = 0;
+    one->local = 0;
+    while (wf_lead_extent(kernel, one->loops + 1))
+        one->loops++;
+    for (int i = 0; i < kernel->bindings.count; i++) {
+        const wf_binding *binding = &kernel->bindings.at[i];
+        int users = 0, writers = 0;
+        for (int j = 0; j < self->count; j++) {
+            WF_EACH (other, self->members[j].kernel->bindings) {
+                users += other->buffer == binding->buffer;
+                writers += other->buffer == binding->buffer && other->written;
+            }
+        }
+        if (users == 1 || !writers)
+            continue;
+        related = true;
+        while (one->loops && !wf_follows_lead(kernel, one->loops, i))
+            one->loops--;
+        const wf_buffer *buffer = &compiled->buffers.at[binding->buffer];
+        if (buffer->role == WF_BUFFER_SCRATCH && users == uses[binding->buffer]) {
+            one->local |= WF_BIT(i);
+            self->local_bytes += binding->written ? (int64_t)buffer->bytes / writers : 0;
+        }
+    }
+    self->weight_bytes += weight_bytes_of(kernel);
+    return related && one->loops;
+}
+
+/* The fewest parts that are small enough, since coarse ones leave the kernels' inner loops whole. */
+static int64_t choose_units(const run *self, int64_t fewest) {
+    int64_t finest = 0;
+    for (const member *one = self->members; one < self->members + self->count; one++)
+        finest = common_divisor(finest, wf_lead_extent(one->kernel, one->loops));
+    int64_t best = finest;
+    for (const member *one = self->members; one < self->members + self->count; one++) {
+        for (int loops = 1; loops <= one->loops; loops++) {
+            int64_t units = common_divisor(finest, wf_lead_extent(one->kernel, loops));
+            best = units >= fewest ? wf_min(best, units) : best;
+        }
+    }
+    return best >= fewest ? best : 0;
+}
+
+static int64_t fewest_rows(const run *self, int64_t size) {
+    int64_t rows = INT64_MAX;
+    for (const member *one = self->members; one < self->members + self->count; one++) {
+        int64_t all = wf_variables_extent(&one->kernel->ir, one->kernel->contraction.rows);
+        rows = weight_bytes_of(one->kernel) ? wf_min(rows, all * size / self->units) : rows;
+    }
+    return rows;
+}
+
+/* The time of the slowest core, where a contraction's rows come in tiles of 6. */
+static double time_with(const run *self, int64_t size) {
+    int64_t rows = wf_max(wf_min(fewest_rows(self, size), 1 << 20), 1);
+    int64_t turns = wf_ceil_div(wf_ceil_div(self->units, size), self->target->compute_units);
+    return (double)(turns * size) * (double)(wf_round_up(rows, 6) + 1) / (double)rows;
+}
+
+/* Sizes the bands, if they gain. A CPU driver gives the size of the second-level cache as that of local memory. */
+static bool size_bands(run *self) {
+    int64_t cache = self->target->local_bytes, cores = self->target->compute_units;
+    bool resident = self->weight_bytes <= cache * 5 / 8;
+    int64_t room = wf_min(cache * 3 / 8, resident ? cache * 7 / 8 - self->weight_bytes : cache);
+    int64_t fewest = wf_max(wf_ceil_div(self->local_bytes, room), BANDS_PER_CORE * cores);
+    self->units = choose_units(self, fewest);
+    if (!self->units || self->local_bytes < LEAST_SAVED_BYTES * cores)
+        return false;
+    int64_t most = self->size = self->units / fewest;
+    for (int64_t size = most; 2 * size > most && most - size < 1024; size--)
+        self->size = time_with(self, size) < time_with(self, self->size) ? size : self->size;
+    int64_t rows = fewest_rows(self, self->size), bands = wf_ceil_div(self->units, self->size);
+    return resident ? rows >= 6 : rows >= STREAMING_ROWS && self->local_bytes > self->weight_bytes * bands / 2;
+}
+
+static bool may_band(const wf_step *step) {
+    if (step->kind != WF_STEP_DEVICE || !step->kernel)
+        return false;
+    WF_EACH (loop, step->kernel->loops)
+        if (loop->varies)
+            return false;
+    const wf_contraction *contraction = &step->kernel->contraction;
+    return !contraction->sum ||
+           wf_variables_extent(&step->kernel->ir, contraction->columns) >= contraction->vector_width;
+}
+
+wf_banded wf_find_bands(wf_arena *arena, const wf_target *target, const wf_compiled *compiled, const int *uses,
+                        int first) {
+    run tried = {.target = target}, best = {0};
+    int bindings = 0;
+    for (int i = first; i < compiled->steps.count && tried.count < MOST_KERNELS && may_band(&compiled->steps.at[i]);
+         i++) {
+        tried.members[tried.count++].kernel = compiled->steps.at[i].kernel;
+        bindings += compiled->steps.at[i].kernel->bindings.count;
+        tried.local_bytes = tried.weight_bytes = 0;
+        bool related = bindings <= MOST_BINDINGS;
+        for (int j = 0; related && tried.count > 1 && j < tried.count; j++)
+            related = relate(&tried, &tried.members[j], compiled, uses);
+        if (!related)
+            break;
+        if (tried.local_bytes > best.local_bytes && size_bands(&tried))
+            best = tried;
+    }
+    wf_banded banded = {best.count, WF_NEW(arena, wf_kernel, best.count),
+                        best.count ? wf_ceil_div(best.units, best.size) : 0};
+    for (int i = 0; i < best.count; i++) {
+        const member *one = &best.members[i];
+        int loops = 1;
+        while (wf_lead_extent(one->kernel, loops) % best.units)
+            loops++;
+        banded.kernels[i] =
+            wf_band_of(one->kernel, loops, wf_lead_extent(one->kernel, loops) / best.units * best.size, one->local);
+    }
+    return banded;
+}

@@ -1,0 +1,97 @@
+/* Gives the device's steps their launches, and joins those that run in bands. */
+#include "base/numbers.h"
+
+#include "base/text.h"
+#include "fusion/bands.h"
+#include "fusion/emit/launch.h"
+#include "fusion/emit/schedule.h"
+
+extern const char wf_cl_simd_bands[];
+
+enum { SCRATCH_ALIGNMENT = 128 };
+
+typedef struct joined {
+    wf_arena *arena;
+    wf_kernel whole; /* its bindings alone */
+    wf_map offsets;  /* in the scratch, by buffer */
+    int64_t scratch_bytes;
+} joined;
+
+static const char *argument_for(joined *self, const wf_binding *binding) {
+    if (binding->local) {
+        wf_key key = wf_key_of(&binding->buffer, sizeof binding->buffer);
+        if (!wf_map_find(&self->offsets, key)) {
+            wf_map_insert(self->arena, &self->offsets, key)->integer = self->scratch_bytes;
+            self->scratch_bytes +=
+                wf_round_up(binding->elements * (int64_t)weft_dtype_size(binding->dtype), SCRATCH_ALIGNMENT);
+        }
+        return wf_format(self->arena, "(__local void *)(scratch + %d)", (int)wf_map_find(&self->offsets, key)->integer);
+    }
+    int place = 0;
+    while (place < self->whole.bindings.count && self->whole.bindings.at[place].buffer != binding->buffer)
+        place++;
+    if (place == self->whole.bindings.count)
+        WF_PUSH(self->arena, self->whole.bindings, *binding);
+    self->whole.bindings.at[place].written |= binding->written;
+    return wf_format(self->arena, "b%d", place);
+}
+
+static wf_step join(wf_emission *emission, const wf_step *steps, const wf_banded *banded) {
+    wf_arena *arena = emission->arena;
+    joined self = {.arena = arena};
+    wf_text functions = {.arena = arena}, calls = {.arena = arena}, description = {.arena = arena};
+    uint64_t needs = 0;
+    int64_t cost = 0;
+    for (int i = 0; i < banded->count; i++) {
+        wf_kernel *kernel = &banded->kernels[i];
+        wf_launch part = wf_emit(emission, kernel, steps[i].name_stem, steps[i].lineage);
+        wf_text_add(&functions, "#ifndef HAS_%s\n#define HAS_%s\n%s#endif\n", part.name, part.name, part.source);
+        wf_text_add(&calls, "    %s(item, scratch", part.name);
+        WF_EACH (binding, kernel->bindings)
+            wf_text_add(&calls, ", %s", argument_for(&self, binding));
+        wf_text_add(&calls, ");\n");
+        wf_text_add(&description, "%s; ", steps[i].description);
+        needs |= part.needs;
+        cost += part.function.cost;
+    }
+    wf_text_add(&description, "in %d bands", (int)banded->bands);
+    wf_text_add(&functions, "%s",
+                wf_fill(arena, wf_cl_simd_bands, "PARAMETERS", wf_parameters_of(arena, &self.whole), "CALLS",
+                        calls.chars, NULL));
+    wf_step step = {.kind = WF_STEP_DEVICE,
+                    .bindings = self.whole.bindings.at,
+                    .binding_count = self.whole.bindings.count,
+                    .description = description.chars,
+                    .launch = wf_launch_of(arena, "bands", functions.chars, (size_t)banded->bands, 1)};
+    step.launch.needs = needs;
+    step.launch.function.buffers = step.binding_count;
+    step.launch.function.cost = cost * banded->bands;
+    step.launch.function.scratch_bytes = self.scratch_bytes;
+    return step;
+}
+
+void wf_emit_steps(wf_arena *arena, const wf_compile_request *request, wf_compiled *compiled) {
+    const wf_target *target = request->target;
+    wf_emission emission = {arena, target, request->history, compiled};
+    bool bands = target->schedule == WEFT_SCHEDULE_SIMD && !target->unfused &&
+                 !(request->history && request->history->shapes_vary);
+    int *uses = WF_NEW(arena, int, compiled->buffers.count), kept = 0;
+    WF_EACH (step, compiled->steps)
+        for (int i = 0; i < step->binding_count; i++)
+            uses[step->bindings[i].buffer]++;
+    for (int i = 0; i < compiled->steps.count;) {
+        wf_step step = compiled->steps.at[i];
+        wf_banded banded = bands ? wf_find_bands(arena, target, compiled, uses, i) : (wf_banded){0};
+        if (banded.count) {
+            step = join(&emission, &compiled->steps.at[i], &banded);
+        } else if (step.kind == WF_STEP_DEVICE && step.kernel) {
+            wf_kernel kernel = *step.kernel;
+            step.launch = wf_emit(&emission, &kernel, step.name_stem, step.lineage);
+            step.bindings = kernel.bindings.at;
+            step.binding_count = kernel.bindings.count;
+        }
+        compiled->steps.at[kept++] = step;
+        i += (int)wf_max(banded.count, 1);
+    }
+    compiled->steps.count = kept;
+}
