@@ -53,7 +53,8 @@ static wf_home choose_home(wf_homes *homes, int node) {
     if (placement->concat >= 0)
         return wf_home_in_concat(homes, placement->concat, placement->start, node);
     wf_primitive primitive = wf_primitive_of(entry);
-    bool row_major = placement->output >= 0 || primitive == WF_LEAF || primitive == WF_COPY ||
+    bool row_major = placement->output >= 0 || primitive == WF_LEAF ||
+                     (primitive == WF_COPY && entry->tensor->op.form != WF_COPY_IN_ANY_LAYOUT) ||
                      wf_is_movement(primitive) || wf_is_opaque(&entry->tensor->op);
     return (wf_home){.buffer = placement->output >= 0 ? placement->output
                                                       : wf_add_buffer(homes->arena, homes->compiled, buffer_for(entry)),

@@ -22,6 +22,9 @@ typedef enum wf_contraction_form {
 /* The `form` of a WF_WINDOW whose last windows start early enough to stay inside the input. */
 enum { WF_WINDOW_OVERLAPS_END = 1 };
 
+/* The `form` of a WF_COPY that is stored, but need not be row-major. */
+enum { WF_COPY_IN_ANY_LAYOUT = -1 };
+
 typedef struct wf_preparation {
     wf_arena *arena;
     const wf_target *target;

@@ -3,7 +3,7 @@
 #include "weft/elementwise.h"
 #include "weft/movement.h"
 
-enum { STAGE_DEPTH = 4096, LARGEST_PANEL_BYTES = 640 << 10 };
+enum { STAGE_DEPTH = 4096, FEW_CHANNELS = 8, LARGEST_PANEL_BYTES = 640 << 10 };
 
 static int64_t extent_of(const wf_roles *role, uint64_t axes) {
     return wf_masked_product(role->shape, axes);
@@ -120,6 +120,20 @@ static void append_extents(weft_dims *list, const wf_roles *role, uint64_t axes)
         list->at[list->count++] = role->shape.at[axis];
 }
 
+/* x, with the padded tensor that its windows slide over stored first; NULL if there is none. */
+static weft_tensor *with_padding_stored(weft_tensor *x, int depth, bool windowed) {
+    enum { MOST_DEPTH = 16 };
+    if (x->storage || !wf_is_movement(x->op.primitive) || depth == MOST_DEPTH)
+        return NULL;
+    if (x->op.primitive == WF_PAD) {
+        wf_op copy = wf_op_of(WF_COPY, x->op.dtype, weft_tensor_shape(x));
+        copy.form = WF_COPY_IN_ANY_LAYOUT;
+        return windowed ? wf_node(x->context, &copy, 1, &x) : NULL;
+    }
+    weft_tensor *input = with_padding_stored(x->inputs[0], depth + 1, windowed || x->op.primitive == WF_WINDOW);
+    return input && input->status == WEFT_OK ? wf_node(x->context, &x->op, 1, &input) : input;
+}
+
 static weft_tensor *as_tiles(const wf_preparation *preparation, const wf_roles *role, wf_contraction_form form) {
     int rank = role->shape.count;
     int64_t columns = extent_of(role, role->columns);
@@ -182,5 +196,10 @@ weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tens
         return transformed;
     if (extent_of(&role, axes) > WF_LONGEST_REDUCTION && shape.count < WEFT_MAX_RANK)
         return in_stages(preparation, &role);
+    /* With few channels, testing for the padding at each tap would cost as much as the tap. */
+    bool shallow = form == WF_CONTRACTION_PANELS && axes && shape.at[63 - __builtin_clzll(axes)] < FEW_CHANNELS;
+    weft_tensor *padded = shallow ? with_padding_stored(role.left, 0, false) : NULL;
+    role.left = padded ? padded : role.left;
+    WF_CHECK_OPERANDS("contract", role.left);
     return as_tiles(preparation, &role, form);
 }

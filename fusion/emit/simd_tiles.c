@@ -109,7 +109,9 @@ static int tile_contraction(tiler *self) {
     add_axes(self, contraction->depth);
     self->inside = (int64_t)rows.unroll * columns.unroll * 6;
     self->outside = 0;
-    for (int i = self->nest->axes.count - 1; self->nest->axes.at[i].reduced; i--) {
+    /* With no registers to spare, the loads that a compiler moves ahead would push sums out of them. */
+    bool spare = rows.unroll * columns.unroll <= self->registers / 2;
+    for (int i = self->nest->axes.count - 1; spare && self->nest->axes.at[i].reduced; i--) {
         unroll_if_short(self, &self->nest->axes.at[i], WF_TINY_EXTENT);
         if (self->nest->axes.at[i].unroll == 1)
             break;
