@@ -13,6 +13,10 @@ static bool is_constant(const wf_preparation *preparation, const weft_tensor *te
     return tensor->origin <= preparation->constants;
 }
 
+static bool may_change(const wf_preparation *preparation, const weft_tensor *tensor) {
+    return preparation->shapes_vary && !is_constant(preparation, tensor);
+}
+
 static bool keeps_order(const weft_tensor *x) {
     if (x->op.primitive != WF_PERMUTE)
         return x->op.primitive == WF_RESHAPE;
@@ -59,7 +63,7 @@ static weft_tensor *in_stages(const wf_preparation *preparation, const wf_roles 
 static void choose_panel(const wf_preparation *preparation, const wf_roles *role, wf_op *op) {
     int64_t columns = extent_of(role, role->columns), size = (int64_t)weft_dtype_size(op->dtype);
     int64_t width = wf_max(preparation->target->vector_bytes / size, 2), best = 2;
-    if (!preparation->shapes_vary || is_constant(preparation, role->right)) {
+    if (!may_change(preparation, role->right)) {
         width = wf_min(width, wf_ceil_power_of_two(columns + 1) / 2);
         int64_t vectors = wf_ceil_div(columns, width);
         int64_t fitting = LARGEST_PANEL_BYTES / (extent_of(role, role->depth) * width * size);
@@ -80,12 +84,25 @@ static void choose_panel(const wf_preparation *preparation, const wf_roles *role
     op->dilation = width;
 }
 
-/* `right` is [batch, depth, columns]. */
-static weft_tensor *pack_panels(weft_tensor *right, int64_t panel_width, int64_t vector_width) {
+/* The column at each position of the panels. */
+static weft_tensor *column_table(weft_context *context, int64_t columns, int64_t positions, int64_t vector_width) {
+    weft_tensor *lanes = weft_iota(context, WEFT_I64, vector_width);
+    weft_tensor *starts =
+        weft_mul(weft_iota(context, WEFT_I64, positions / vector_width), weft_scalar_like(lanes, (double)vector_width));
+    starts = weft_minimum(starts, weft_scalar_like(lanes, (double)wf_max(columns - vector_width, 0)));
+    weft_tensor *table = weft_add(weft_reshape(starts, WEFT_DIMS(-1, 1)), lanes);
+    table = weft_minimum(table, weft_scalar_like(lanes, (double)(columns - 1)));
+    return weft_reshape(weft_cast(table, columns > INT32_MAX ? WEFT_I64 : WEFT_I32), WEFT_DIMS(1, 1, positions));
+}
+
+/* `right` is [batch, depth, columns]. With `any_size`, the kernel that packs it is the same for any extents. */
+static weft_tensor *pack_panels(weft_tensor *right, int64_t panel_width, int64_t vector_width, bool any_size) {
     WF_CHECK_OPERANDS("contract", right);
     int64_t batch = right->op.extents[0], depth = right->op.extents[1], columns = right->op.extents[2];
-    int64_t panels = wf_ceil_div(columns, panel_width), padded = panels * panel_width;
-    if (padded > columns && vector_width > 1 && columns >= vector_width) {
+    int64_t panels = wf_max(wf_ceil_div(columns, panel_width), any_size ? 2 : 1), padded = panels * panel_width;
+    if (any_size) {
+        right = weft_take_along(right, column_table(right->context, columns, padded, vector_width), 2);
+    } else if (padded > columns && vector_width > 1) {
         wf_op vectors =
             wf_op_of(WF_WINDOW, right->op.dtype, WEFT_DIMS(batch, depth, padded / vector_width, vector_width));
         vectors.form = WF_WINDOW_OVERLAPS_END;
@@ -93,10 +110,6 @@ static weft_tensor *pack_panels(weft_tensor *right, int64_t panel_width, int64_t
         vectors.step = vector_width;
         vectors.dilation = 1;
         right = wf_node(right->context, &vectors, 1, &right);
-    } else if (vector_width > columns) {
-        /* Every vector of the panel starts at column 0. */
-        right = weft_reshape(weft_pad(right, 2, 0, vector_width - columns, 0), WEFT_DIMS(batch, depth, 1, -1));
-        right = weft_expand(right, WEFT_DIMS(batch, depth, padded / vector_width, vector_width));
     } else {
         right = weft_pad(right, 2, 0, padded - columns, 0);
     }
@@ -167,7 +180,8 @@ static weft_tensor *as_tiles(const wf_preparation *preparation, const wf_roles *
         left = wf_row_major(left);
     }
     if (op.step)
-        right = pack_panels(right, op.step, op.dilation);
+        right = pack_panels(right, op.step, op.dilation,
+                            form == WF_CONTRACTION_PANELS && may_change(preparation, role->right));
     else if (form == WF_CONTRACTION_LIBRARY || is_constant(preparation, right))
         right = wf_row_major(right);
     WF_CHECK_OPERANDS("contract", left, right);
