@@ -14,12 +14,12 @@ static wf_sides sides_of(const wf_block *block) {
     return (block->host ? WF_HOST : 0) | (block->device.handle ? WF_DEVICE : 0) | (block->pinned ? WF_PINNED : 0);
 }
 
-static uint64_t cost_of(const weft_context *context, const wf_block *block) {
+uint64_t wf_block_cost(const weft_context *context, const wf_block *block) {
     return (block->host ? block->bytes : 0) + (block->device.handle && !is_shared(context) ? block->bytes : 0);
 }
 
 void wf_block_free(weft_context *context, wf_block *block) {
-    context->memory.held -= cost_of(context, block);
+    context->memory.held -= wf_block_cost(context, block);
     wf_device_buffer_release(&block->device);
     if (block->pinned)
         wf_pinned_release(context->device, block->pinned, block->host);
@@ -33,7 +33,7 @@ static wf_block take_from_pool(weft_context *context, int index) {
     wf_block block = memory->pool[index];
     memory->pool_count--;
     memmove(&memory->pool[index], &memory->pool[index + 1], (size_t)(memory->pool_count - index) * sizeof block);
-    memory->pooled -= cost_of(context, &block);
+    memory->pooled -= wf_block_cost(context, &block);
     return block;
 }
 
@@ -54,7 +54,7 @@ void wf_pool_drain(weft_context *context) {
 
 void wf_block_recycle(weft_context *context, wf_block *block) {
     wf_memory *memory = &context->memory;
-    uint64_t cost = cost_of(context, block);
+    uint64_t cost = wf_block_cost(context, block);
     if (cost == 0 || cost > POOL_BYTES) {
         wf_block_free(context, block);
         return;

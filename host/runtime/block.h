@@ -26,9 +26,13 @@ typedef struct wf_memory {
     uint64_t limit;
     bool poison;
     atomic_uint_fast64_t held, pooled, peak, allocations; /* `held` includes `pooled` */
+    atomic_uint_fast64_t stored;                          /* the part of `held` that is in stores */
     wf_block pool[WF_POOL_BLOCKS];                        /* oldest first */
     int pool_count;
 } wf_memory;
+
+/* What the block counts for in `held`. */
+uint64_t wf_block_cost(const weft_context *context, const wf_block *block);
 
 /* Adds the sides that the block lacks, with undefined contents. `bytes` is not 0, and the same at every call. */
 weft_status wf_block_provide(weft_context *context, wf_block *block, size_t bytes, wf_sides sides);

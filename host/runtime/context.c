@@ -123,5 +123,6 @@ weft_stats weft_context_stats(const weft_context *context) {
                         .plans = context->plans_made,
                         .allocations = memory->allocations,
                         .live_bytes = held > pooled ? held - pooled : 0,
-                        .peak_bytes = memory->peak};
+                        .peak_bytes = memory->peak,
+                        .stored_bytes = memory->stored};
 }

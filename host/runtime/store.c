@@ -38,10 +38,19 @@ static void leave_table(wf_store *store) {
     wf_context_unlock(store->context);
 }
 
+static weft_status add_sides(wf_store *store, wf_sides sides) {
+    weft_context *context = store->context;
+    uint64_t before = wf_block_cost(context, &store->block);
+    weft_status status = wf_block_provide(context, &store->block, store->base.bytes, sides);
+    context->memory.stored += wf_block_cost(context, &store->block) - before;
+    return status;
+}
+
 static void destroy(wf_storage *storage) {
     wf_store *store = wf_store_of(storage);
     if (store->fold_key.high || store->fold_key.low)
         leave_table(store);
+    store->context->memory.stored -= wf_block_cost(store->context, &store->block);
     if (store->recycles)
         wf_block_recycle(store->context, &store->block);
     else
@@ -60,7 +69,7 @@ weft_status wf_store_create(weft_context *context, size_t bytes, wf_sides sides,
     made->base.identity = atomic_fetch_add(&context->stores_made, 1) + 1;
     made->base.bytes = bytes;
     made->context = context;
-    weft_status status = wf_block_provide(context, &made->block, bytes, sides);
+    weft_status status = add_sides(made, sides);
     if (status != WEFT_OK) {
         wf_store_release(made);
         return status;
@@ -91,7 +100,7 @@ static weft_status fetch(const wf_store *store, void *host) {
 
 static weft_status provide(wf_store *store, wf_sides sides) {
     wf_block *block = &store->block;
-    WF_TRY(wf_block_provide(store->context, block, store->base.bytes, sides));
+    WF_TRY(add_sides(store, sides));
     if (sides & WF_HOST && !store->base.host) {
         WF_TRY(fetch(store, block->host));
         store->base.host = block->host;

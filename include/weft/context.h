@@ -70,6 +70,7 @@ typedef struct weft_stats {
     uint64_t allocations; /* host and device buffers created */
     uint64_t live_bytes;  /* tensor memory now, weights included */
     uint64_t peak_bytes;
+    uint64_t stored_bytes; /* of the live bytes, those that hold weights and other tensors' values between runs */
 } weft_stats;
 
 WEFT_API weft_stats weft_context_stats(const weft_context *context);

@@ -1,6 +1,8 @@
 """Times Weft beside its peers, and prints Markdown tables.
 
   models [NAME...]   the model suite against ONNX Runtime
+  start [NAME...]    the time to a model's first result in a new process; with --also tinygrad, with empty caches too
+  memory [NAME...]   a model's resident weights and activations
   chain              twelve elementwise ops over 16M floats
   rows               softmax and layer norm over 4096x4096, spelled out in primitives
   gemm [SIZE...]     square f32 matrix products, by default at 1024
@@ -20,6 +22,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import footprint
 import modelsuite
 import peers
 import rawcl
@@ -215,10 +218,63 @@ class Report:
             if len(ratios := list(filter(None, relative[peer]))) > 1 and peer != "onnxruntime":
                 mean, blanks = statistics.geometric_mean(ratios), [None] * (len(on_device) + 1 + len(counts))
                 print_row([f"geometric mean of {len(ratios)}", label(peer), None, mean, *blanks])
+                if peer == "fallback":
+                    self.target("fallback: speed / ONNX Runtime's, geometric mean", 1 / mean, "at least", 0.5)
+        self.print_notes()
+
+    def _available(self, names):
+        for name in names or modelsuite.NAMES:
+            try:
+                modelsuite.model_path(name)
+                yield name
+            except modelsuite.Unavailable as error:
+                self.notes.append(f"{name} is skipped: {error}")
+
+    def _cold_start(self, names):
+        print_heading("First result with empty caches", ["model", "Weft ms", "tinygrad ms", "time / tinygrad's"])
+        ratios = []
+        for name in self._available(names):
+            own, theirs = footprint.cold_first_result_ms("weft", name), None
+            try:
+                theirs = footprint.cold_first_result_ms("tinygrad", name)
+                ratios.append(own / theirs)
+            except Exception as error:  # It has no error type of its own.
+                self.notes.append(f"tinygrad on {name}: {type(error).__name__}: {' '.join(str(error).split())[:300]}")
+            print_row([name, own, theirs, ratio(own, theirs)])
+        self.print_notes()
+        mean = statistics.geometric_mean(ratios) if ratios else None
+        self.target("cold start: time / tinygrad's, geometric mean", mean, "at most", 0.25)
+
+    def start(self, *names):
+        if "tinygrad" in self.options.also:
+            self._cold_start(names)
+        print_heading("First result with warm caches", ["model", "Weft ms", "ONNX Runtime ms", "difference"])
+        for name in self._available(names):
+            footprint.first_result_ms("weft", name)
+            pairs = [
+                [footprint.first_result_ms(peer, name) for peer in ("weft", "onnxruntime")]
+                for _ in range(self.options.rounds)
+            ]
+            own, theirs = map(statistics.median, zip(*pairs))
+            print_row([name, own, theirs, round(own - theirs)])
+            self.target(f"{name}: ms to the first result, past ONNX Runtime's", round(own - theirs), "at most", 200)
+        self.print_notes()
+
+    def memory(self, *names):
+        columns = ["weights MB", "weights / file", "activations MB", "activations / unfused live set"]
+        print_heading("Memory after a run", ["model", *columns])
+        for name in self._available(names):
+            weights, activations = footprint.resident_bytes(name)
+            to_file = weights / modelsuite.model_path(name).stat().st_size
+            to_live_set = activations / footprint.largest_live_set(name)
+            print_row([name, weights / 1e6, to_file, activations / 1e6, to_live_set])
+            self.target(f"{name}: weights / file", to_file, "at most", 2)
+            self.target(f"{name}: activations / unfused live set", to_live_set, "at most", 1.3)
         self.print_notes()
 
 
-BENCHMARKS = ["models", "chain", "rows", "gemm", "calls", "googlenet"]
+MODEL_BENCHMARKS = ["models", "start", "memory"]
+BENCHMARKS = [*MODEL_BENCHMARKS, "chain", "rows", "gemm", "calls", "googlenet"]
 
 
 def print_hardware(options):
@@ -251,7 +307,7 @@ def parse_options():
         last = options.requests[-1] if options.requests else [None]
         if word in BENCHMARKS:
             options.requests.append([word])
-        elif (last[0] == "models" and word in modelsuite.INPUTS) or (last[0] == "gemm" and word.isdigit()):
+        elif (last[0] in MODEL_BENCHMARKS and word in modelsuite.INPUTS) or (last[0] == "gemm" and word.isdigit()):
             last.append(word)
         else:
             parser.error(f"'{word}' is not a benchmark, a size, or a model ({', '.join(modelsuite.INPUTS)})")
