@@ -27,10 +27,21 @@ bool *wf_draft_needed(const wf_draft *draft, bool with_points) {
     return wf_ir_needed(ir, ir->arena, roots.at, roots.count);
 }
 
-static access access_to(const wf_kernel *kernel, int64_t binding, wf_ref index, bool store) {
-    const wf_binding *bound = &kernel->bindings.at[binding];
-    int64_t elements = wf_min(wf_variables_extent(&kernel->ir, wf_at(&kernel->ir, index)->variables), bound->elements);
-    return (access){index, (double)elements * (double)weft_dtype_size(bound->dtype), store};
+/* Where sizes vary, their present values must not decide the kernel's form. */
+static double assumed_extent(const wf_draft *draft, uint64_t variables) {
+    double product = 1;
+    WF_EACH (loop, draft->loops)
+        if (variables & WF_BIT(loop->variable))
+            product *=
+                loop->varies ? ASSUMED_VARYING_EXTENT : (double)wf_variable_extent(&draft->kernel.ir, loop->variable);
+    return product;
+}
+
+static access access_to(const wf_draft *draft, int64_t binding, wf_ref index, bool store) {
+    const wf_binding *bound = &draft->kernel.bindings.at[binding];
+    double elements = assumed_extent(draft, wf_at(&draft->kernel.ir, index)->variables);
+    elements = draft->sizes_vary ? elements : fmin(elements, (double)bound->elements);
+    return (access){index, elements * (double)weft_dtype_size(bound->dtype), store};
 }
 
 /* Of a contraction, those of the left operand alone. */
@@ -42,10 +53,10 @@ static access_list list_accesses(const wf_draft *draft) {
     access_list accesses = {0};
     for (wf_ref ref = 1; ref < ir->code.count; ref++)
         if (needed[ref] && wf_at(ir, ref)->kind == WF_IR_LOAD)
-            WF_PUSH(ir->arena, accesses, access_to(kernel, wf_at(ir, ref)->number, wf_at(ir, ref)->operands[0], false));
+            WF_PUSH(ir->arena, accesses, access_to(draft, wf_at(ir, ref)->number, wf_at(ir, ref)->operands[0], false));
     WF_EACH (store, draft->stores)
         if (store->index && !*left)
-            WF_PUSH(ir->arena, accesses, access_to(kernel, store->binding, store->index, true));
+            WF_PUSH(ir->arena, accesses, access_to(draft, store->binding, store->index, true));
     return accesses;
 }
 
@@ -123,7 +134,7 @@ static double lanes_cost(const wf_draft *draft, const bool *needed, const wf_loo
     uint64_t reduced = 0;
     WF_EACH (loop, draft->loops)
         reduced |= loop->role == WF_LOOP_REDUCED ? WF_BIT(loop->variable) : 0;
-    terms = (double)wf_variables_extent(ir, reduced);
+    terms = assumed_extent(draft, reduced);
     /* Work outside the reduced loops is done once per result, and has no lanes if they run along those. */
     double per_result = last.role == WF_LOOP_REDUCED ? 1 : 1 / useful;
     for (wf_ref ref = 1; ref < ir->code.count; ref++) {

@@ -41,7 +41,8 @@ static const char *kernel_host_reason(const compiler *self, const wf_kernel *ker
 }
 
 /* The same for a kernel in plans of other sizes: its ops, and how many like it came before. Past a few with the
- * same shapes too, as a loop's iterations are, they share a lineage, so that their offsets become arguments. */
+ * same shapes and strides too, as a loop's iterations are, they share a lineage, so that their offsets become
+ * arguments. */
 static wf_key lineage_of(compiler *self, const wf_draft *draft) {
     enum { MOST_REPEATS = 4 };
     wf_key key = {0}, shapes = {0};
@@ -52,6 +53,9 @@ static wf_key lineage_of(compiler *self, const wf_draft *draft) {
             key = wf_key_add(key, fields, sizeof fields);
         shapes = wf_key_add(wf_key_add(shapes, fields, sizeof fields), op->extents, sizeof op->extents);
     }
+    WF_EACH (index, draft->kernel.ir.code)
+        for (int i = 0; i < index->term_count; i++)
+            shapes = wf_key_add_integer(shapes, index->terms[i].factor);
     int64_t ordinal = wf_map_insert(self->arena, &self->lineages, key)->integer++;
     int64_t repeats = wf_map_insert(self->arena, &self->lineages, shapes)->integer++;
     int64_t *shared = &wf_map_insert(self->arena, &self->lineages, wf_key_add_integer(shapes, 0))->integer;

@@ -138,14 +138,30 @@ static int find_runs(const wf_draft *draft, wf_loop_run *runs) {
 }
 
 static void mark_varying(wf_draft *draft, const wf_arrangement *arrangement) {
-    int64_t extents[WF_MAX_VARIABLES];
-    bool varies[WF_MAX_VARIABLES] = {0};
-    for (int i = 0; i < draft->loops.count; i++)
-        extents[i] = wf_variable_extent(&draft->kernel.ir, draft->loops.at[i].variable);
-    wf_history_compare(draft->kernel.ir.arena, arrangement->history, arrangement->lineage, extents, varies,
-                       draft->loops.count);
-    for (int i = 0; i < draft->loops.count; i++)
+    wf_arena *arena = draft->kernel.ir.arena;
+    int64_t sizes[WF_MAX_VARIABLES + 1] = {0};
+    bool varies[WF_MAX_VARIABLES + 1] = {0};
+    int count = draft->loops.count;
+    for (int i = 0; i < count; i++)
+        sizes[i] = wf_variable_extent(&draft->kernel.ir, draft->loops.at[i].variable);
+    WF_EACH (binding, draft->kernel.bindings)
+        sizes[count] += binding->elements;
+    wf_history_compare(arena, arrangement->history, arrangement->lineage, sizes, varies, count + 1);
+    for (int i = 0; i < count; i++)
         draft->loops.at[i].varies = varies[i];
+    draft->sizes_vary = varies[count];
+}
+
+/* Once any size has changed, the loops outside it may well be next, and cost little to leave open. */
+static void expect_more_variation(wf_draft *draft) {
+    uint64_t unrolled = wf_choosing_variables(&draft->kernel.ir);
+    int end = draft->sizes_vary ? draft->loops.count - 1 : 0;
+    for (int i = 0; i < draft->loops.count; i++)
+        end = draft->loops.at[i].varies ? i : end;
+    for (int i = 0; i < end; i++) {
+        wf_draft_loop *loop = &draft->loops.at[i];
+        loop->varies |= loop->role != WF_LOOP_REDUCED && !(unrolled & WF_BIT(loop->variable));
+    }
 }
 
 static void put_lanes_last(wf_draft *draft, int vector_bytes) {
@@ -206,6 +222,7 @@ void wf_arrange_loops(wf_draft *draft, const wf_arrangement *arrangement) {
     if (arrangement->history)
         mark_varying(draft, arrangement);
     wf_order_loops(draft);
+    expect_more_variation(draft);
     if (arrangement->vector_bytes && !draft->kernel.contraction.sum)
         put_lanes_last(draft, arrangement->vector_bytes);
     WF_EACH (store, draft->stores)

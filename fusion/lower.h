@@ -27,6 +27,7 @@ typedef struct wf_draft {
     WF_LIST(wf_draft_loop) loops;
     WF_LIST(wf_draft_store) stores;
     WF_LIST(int) nodes; /* those that it computes, inputs first */
+    bool sizes_vary;    /* some buffer has had another size in an earlier plan */
 } wf_draft;
 
 /* With `plain`, a contraction becomes an ordinary reduction. */

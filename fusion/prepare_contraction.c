@@ -39,6 +39,15 @@ weft_tensor *wf_row_major(weft_tensor *x) {
     return wf_node(x->context, &copy, 1, &x);
 }
 
+static weft_tensor *stored(weft_tensor *x) {
+    const weft_tensor *source = x;
+    while (!source->storage && (source->op.primitive == WF_RESHAPE || source->op.primitive == WF_PERMUTE))
+        source = source->inputs[0];
+    wf_op copy = wf_op_of(WF_COPY, x->op.dtype, weft_tensor_shape(x));
+    copy.form = WF_COPY_IN_ANY_LAYOUT;
+    return source->storage ? x : wf_node(x->context, &copy, 1, &x);
+}
+
 /* With next to no rows or columns there is no tile to share loads in: a depthwise convolution, a dot product. */
 static weft_tensor *as_reduction(const wf_preparation *preparation, const wf_roles *role) {
     weft_tensor *right = role->right;
@@ -101,7 +110,7 @@ static weft_tensor *pack_panels(weft_tensor *right, int64_t panel_width, int64_t
     int64_t batch = right->op.extents[0], depth = right->op.extents[1], columns = right->op.extents[2];
     int64_t panels = wf_max(wf_ceil_div(columns, panel_width), any_size ? 2 : 1), padded = panels * panel_width;
     if (any_size) {
-        right = weft_take_along(right, column_table(right->context, columns, padded, vector_width), 2);
+        right = weft_take_along(stored(right), column_table(right->context, columns, padded, vector_width), 2);
     } else if (padded > columns && vector_width > 1) {
         wf_op vectors =
             wf_op_of(WF_WINDOW, right->op.dtype, WEFT_DIMS(batch, depth, padded / vector_width, vector_width));
@@ -138,11 +147,8 @@ static weft_tensor *with_padding_stored(weft_tensor *x, int depth, bool windowed
     enum { MOST_DEPTH = 16 };
     if (x->storage || !wf_is_movement(x->op.primitive) || depth == MOST_DEPTH)
         return NULL;
-    if (x->op.primitive == WF_PAD) {
-        wf_op copy = wf_op_of(WF_COPY, x->op.dtype, weft_tensor_shape(x));
-        copy.form = WF_COPY_IN_ANY_LAYOUT;
-        return windowed ? wf_node(x->context, &copy, 1, &x) : NULL;
-    }
+    if (x->op.primitive == WF_PAD)
+        return windowed ? stored(x) : NULL;
     weft_tensor *input = with_padding_stored(x->inputs[0], depth + 1, windowed || x->op.primitive == WF_WINDOW);
     return input && input->status == WEFT_OK ? wf_node(x->context, &x->op, 1, &input) : input;
 }

@@ -49,6 +49,7 @@ int64_t wf_first_constant(wf_writer *writer, const wf_sum *sum, int64_t tag) {
 
 /* Unrolled instances share all but a small constant, which seldom changes with the sizes. */
 static wf_word write_affine(wf_writer *writer, wf_ref ref) {
+    enum { FAR = 128 };
     wf_sum sum = wf_sum_of(&writer->ir, ref);
     if (!sum.count)
         return (wf_word){wf_size(writer, sum.constant, false)};
@@ -75,8 +76,10 @@ static wf_word write_affine(wf_writer *writer, wf_ref ref) {
     wf_text_add(&text, "%s", scalar_for(writer, width, wf_size(writer, first, varies)));
     wf_word base = wf_define(writer, depth, wf_type_name(dtype_at(writer, width), width), text.chars);
     if (sum.constant != first)
-        base.text = WF_TEXT(writer, "(%s + %s)", base.text,
-                            scalar_for(writer, width, wf_size(writer, sum.constant - first, false)));
+        base.text =
+            WF_TEXT(writer, "(%s + %s)", base.text,
+                    scalar_for(writer, width,
+                               wf_size(writer, sum.constant - first, varies && wf_abs(sum.constant - first) >= FAR)));
     return base;
 }
 
@@ -89,7 +92,7 @@ static wf_word write_position(wf_writer *writer, const wf_instruction *position,
     weft_dtype given = wf_at(&writer->ir, position->operands[0])->dtype;
     bool wide = weft_dtype_size(given) == 8 || writer->lane_index_dtype == WEFT_I64;
     const char *type = wf_type_name(wide ? WEFT_I64 : WEFT_I32, width), *ints = wf_type_name(WEFT_I32, width);
-    const char *extent = WF_TEXT(writer, "(%s)(%s)", type, wf_size(writer, position->number, false));
+    const char *extent = WF_TEXT(writer, "(%s)(%s)", type, wf_size(writer, position->number, writer->varying));
     int depth = wf_write(writer, position->operands[0]).depth;
     const char *value =
         WF_TEXT(writer, "convert_%s(%s)", type, wf_write_at_width(writer, position->operands[0], width));
