@@ -78,10 +78,14 @@ typedef struct wf_history {
     bool shapes_vary; /* set by a program from its second set of input shapes on */
 } wf_history;
 
-/* Computes constant tensors on the host. Equal keys stand for equal values, so results may be cached. The storages
- * must outlive the compilation. */
-typedef weft_status wf_evaluator(void *user, int count, weft_tensor *const *tensors, const wf_key *keys,
-                                 wf_storage **results);
+typedef struct wf_constant {
+    weft_tensor *tensor;
+    wf_key key;       /* equal keys stand for equal values, so results may be cached */
+    bool sole_reader; /* it is made from one leaf alone, which nothing else in the graph reads */
+} wf_constant;
+
+/* Computes constants, whose keys differ, on the host. The storages must outlive the compilation. */
+typedef weft_status wf_evaluator(void *user, int count, const wf_constant *constants, wf_storage **results);
 
 typedef struct wf_compile_request {
     const wf_target *target;

@@ -1,8 +1,5 @@
 #include "fusion/dag.h"
 
-/* Constants up to this size are told apart by content, so those that each trace makes anew still match. */
-enum { COMPARED_BYTES = 4096 };
-
 typedef struct builder {
     wf_arena *arena;
     const wf_compile_request *request;
@@ -26,7 +23,7 @@ static wf_key leaf_key(builder *build, const wf_dag_node *node) {
     size_t bytes = wf_type_bytes(op.dtype, wf_op_shape(&op));
     if (!node->constant)
         return wf_key_add_integer(key, build->variable_leaves++);
-    if (bytes <= COMPARED_BYTES && node->storage->host)
+    if (bytes <= WF_COMPARED_BYTES && node->storage->host)
         return wf_key_add(wf_key_add_integer(key, -1), node->storage->host, bytes);
     return wf_key_add_integer(wf_key_add_integer(key, -2), (int64_t)node->storage->identity);
 }

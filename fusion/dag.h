@@ -4,6 +4,9 @@
 
 #include "fusion/compile.h"
 
+/* Constants up to this size are told apart by content, so those that each trace makes anew still match. */
+enum { WF_COMPARED_BYTES = 4096 };
+
 typedef struct wf_dag_node {
     weft_tensor *tensor;
     int *inputs;

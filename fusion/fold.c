@@ -1,6 +1,20 @@
 /* Constant folding. Movement is not folded, so a broadcast constant stays small. */
 #include "fusion/dag.h"
 
+static const int *count_readers(wf_arena *arena, const wf_dag *dag) {
+    int *readers = WF_NEW(arena, int, dag->nodes.count);
+    WF_EACH (node, dag->nodes)
+        for (int i = 0; i < node->input_count; i++)
+            readers[node->inputs[i]]++;
+    return readers;
+}
+
+static bool is_sole_reader(const wf_dag *dag, const int *readers, const wf_dag_node *node) {
+    while (node->input_count == 1 && readers[node->inputs[0]] == 1)
+        node = &dag->nodes.at[node->inputs[0]];
+    return node->storage != NULL;
+}
+
 void wf_fold_constants(wf_arena *arena, const wf_compile_request *request, wf_dag *dag) {
     bool *read = WF_NEW(arena, bool, dag->nodes.count), *output = WF_NEW(arena, bool, dag->nodes.count);
     for (int i = 0; i < dag->output_count; i++)
@@ -20,14 +34,13 @@ void wf_fold_constants(wf_arena *arena, const wf_compile_request *request, wf_da
     if (!folded.count)
         return;
 
-    weft_tensor **tensors = WF_NEW(arena, weft_tensor *, folded.count);
-    wf_key *keys = WF_NEW(arena, wf_key, folded.count);
+    const int *readers = count_readers(arena, dag);
+    wf_constant *constants = WF_NEW(arena, wf_constant, folded.count);
     wf_storage **results = WF_NEW(arena, wf_storage *, folded.count);
-    for (int i = 0; i < folded.count; i++) {
-        tensors[i] = folded.at[i]->tensor;
-        keys[i] = folded.at[i]->key;
-    }
-    weft_status status = request->evaluate(request->user, folded.count, tensors, keys, results);
+    for (int i = 0; i < folded.count; i++)
+        constants[i] =
+            (wf_constant){folded.at[i]->tensor, folded.at[i]->key, is_sole_reader(dag, readers, folded.at[i])};
+    weft_status status = request->evaluate(request->user, folded.count, constants, results);
     if (status != WEFT_OK)
         wf_arena_abandon(arena, status);
     for (int i = 0; i < folded.count; i++) {

@@ -12,7 +12,7 @@ typedef struct wf_storage {
     void (*destroy)(struct wf_storage *storage);
     uint64_t identity; /* never given to other contents: caches of folded constants are keyed by it */
     size_t bytes;
-    void *host; /* NULL while the values are on the device alone */
+    void *host; /* NULL while the values are on the device alone, or in a packed copy */
 } wf_storage;
 
 static inline wf_storage *wf_storage_retain(wf_storage *storage) {

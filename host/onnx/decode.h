@@ -35,9 +35,11 @@ static inline int64_t wf_onnx_default_opset(WfPb__Opset *const *opsets, size_t c
     return 0;
 }
 
-/* Both results live in the arena, and keep no pointer to `bytes`. */
+/* Both results live in the arena, and point into `bytes` for tensors' raw values. */
 WfPb__Model *wf_onnx_unpack_model(wf_arena *arena, const void *bytes, size_t size);
 WfPb__Tensor *wf_onnx_unpack_tensor(wf_arena *arena, const void *bytes, size_t size);
+/* In place of the message's own `raw`. They may be unaligned. */
+ProtobufCBinaryData wf_onnx_raw_values(const WfPb__Tensor *tensor);
 
 /* Gives the model a graph without calls of its own functions. */
 void wf_onnx_inline_functions(wf_arena *arena, WfPb__Model *model);
@@ -52,7 +54,7 @@ typedef struct wf_onnx_decoder {
     void *external;         /* the last tensor read from a file; the decoder's owner frees it with weft_free */
 } wf_onnx_decoder;
 
-/* The values, which stay valid until the next call. */
+/* The values, which may be unaligned, and stay valid until the next call. */
 weft_array wf_onnx_decode_tensor(wf_onnx_decoder *decoder, const WfPb__Tensor *tensor);
 weft_array wf_onnx_decode_sparse(wf_onnx_decoder *decoder, const WfPb__Sparse *sparse);
 

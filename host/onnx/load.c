@@ -9,7 +9,6 @@ typedef struct loading {
     const char *path; /* NULL for a model in memory */
     const void *bytes;
     size_t size;
-    void *file; /* `bytes`, until they are unpacked, if they came from `path` */
 
     wf_arena scratch;
     wf_onnx_decoder decoder;
@@ -76,8 +75,6 @@ static void mark_initialized_inputs(wf_arena *arena, wf_onnx_model *model, weft_
 static void import(void *user) {
     loading *job = user;
     WfPb__Model *message = wf_onnx_unpack_model(&job->scratch, job->bytes, job->size);
-    weft_free(job->file);
-    job->file = NULL;
     wf_onnx_inline_functions(&job->scratch, message);
     wf_onnx_resolve(job->model, job->context, &job->decoder, message);
 
@@ -111,7 +108,6 @@ static weft_status load(loading *job, weft_program **program) {
         status = weft_program_create(job->context, &job->options, program);
     else if (job->model)
         release_model(job->model);
-    weft_free(job->file);
     weft_free(job->decoder.external);
     wf_arena_free(&job->scratch);
     return status;
@@ -127,10 +123,11 @@ static weft_status check_arguments(const weft_context *context, bool has_source,
 
 weft_status weft_onnx_load(weft_context *context, const char *path, weft_program **program) {
     WF_TRY(check_arguments(context, path != NULL, program));
-    loading job = {.context = context, .path = path};
-    WF_TRY(wf_read_file(path, &job.file, &job.size));
-    job.bytes = job.file;
-    weft_status status = load(&job, program);
+    void *file;
+    size_t size;
+    WF_TRY(wf_read_file(path, &file, &size));
+    weft_status status = load(&(loading){.context = context, .path = path, .bytes = file, .size = size}, program);
+    weft_free(file);
     return status == WEFT_OK ? WEFT_OK : wf_fail(status, "%s: %s", path, weft_last_error());
 }
 

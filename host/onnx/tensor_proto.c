@@ -108,11 +108,12 @@ static value_list listed_values(const WfPb__Tensor *tensor, weft_dtype dtype) {
 static void *embedded_values(wf_arena *arena, const WfPb__Tensor *tensor, const weft_array *array, const char *what) {
     size_t size = weft_dtype_size(array->dtype);
     value_list list = listed_values(tensor, array->dtype);
-    size_t held = tensor->raw.len ? tensor->raw.len : list.count * size;
+    ProtobufCBinaryData raw = wf_onnx_raw_values(tensor);
+    size_t held = raw.len ? raw.len : list.count * size;
     if (held != array->bytes)
         WF_ONNX_REFUSE(arena, WEFT_INVALID, "%s needs %zu bytes of values, but holds %zu", what, array->bytes, held);
-    if (tensor->raw.len)
-        return tensor->raw.data;
+    if (raw.len)
+        return raw.data;
     if (list.count && list.item_size == size)
         return list.items;
     char *narrowed = wf_arena_allocate(arena, list.count, size);

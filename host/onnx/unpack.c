@@ -41,30 +41,75 @@ static bool take_field(span *bytes, uint64_t *tag, span *payload) {
     return true;
 }
 
-static framing check_framing(const ProtobufCMessageDescriptor *type, span bytes) {
-    struct level {
-        const ProtobufCMessageDescriptor *type;
-        span rest;
-        int single_messages;
-    } stack[DEEPEST_NESTING] = {{type, bytes}};
+/* A message's bytes, with a reference in place of each tensor's raw values, which protobuf-c would copy. While `bytes`
+ * is NULL, only its size is found. */
+typedef struct outline {
+    uint8_t *bytes;
+    size_t size;
+} outline;
+
+typedef struct level {
+    const ProtobufCMessageDescriptor *type;
+    span rest;
+    size_t length_at, start; /* in the outline */
+    int single_messages;
+} level;
+
+static void append(outline *out, const void *bytes, size_t size) {
+    if (out->bytes)
+        memcpy(out->bytes + out->size, bytes, size);
+    out->size += size;
+}
+
+/* Rewrites the length of the field that ends here. It never grows, and its varint keeps its width. */
+static void end_field(outline *out, size_t length_at, size_t start) {
+    size_t length = out->size - start;
+    for (size_t i = length_at; out->bytes && i < start; i++, length >>= 7)
+        out->bytes[i] = (uint8_t)((length & 0x7f) | (i + 1 < start ? 0x80 : 0));
+}
+
+static bool is_referred_to(const ProtobufCMessageDescriptor *type, const ProtobufCFieldDescriptor *field, span value) {
+    return type == &wf_pb__tensor__descriptor && field->offset == offsetof(WfPb__Tensor, raw) &&
+           (size_t)(value.end - value.at) >= sizeof(ProtobufCBinaryData);
+}
+
+ProtobufCBinaryData wf_onnx_raw_values(const WfPb__Tensor *tensor) {
+    ProtobufCBinaryData raw = tensor->raw;
+    if (raw.len == sizeof raw)
+        memcpy(&raw, tensor->raw.data, sizeof raw);
+    return raw;
+}
+
+static framing make_outline(const ProtobufCMessageDescriptor *type, span bytes, outline *out) {
+    level stack[DEEPEST_NESTING] = {{type, bytes}};
     for (int depth = 0; depth >= 0;) {
-        struct level *level = &stack[depth];
-        if (level->rest.at == level->rest.end) {
+        level *top = &stack[depth];
+        if (top->rest.at == top->rest.end) {
+            end_field(out, top->length_at, top->start);
             depth--;
             continue;
         }
+        span whole = top->rest, after_tag = whole, payload;
         uint64_t tag;
-        span payload;
-        if (!take_field(&level->rest, &tag, &payload))
+        if (!take_varint(&after_tag, &tag) || !take_field(&top->rest, &tag, &payload))
             return MALFORMED;
-        const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field(level->type, tag >> 3);
-        if (!field || field->type != PROTOBUF_C_TYPE_MESSAGE)
-            continue;
-        if (field->label != PROTOBUF_C_LABEL_REPEATED && ++level->single_messages > MOST_SINGLE_MESSAGES)
-            return MALFORMED;
-        if (++depth == DEEPEST_NESTING)
-            return TOO_DEEP;
-        stack[depth] = (struct level){field->descriptor, payload};
+        size_t length_at = out->size + (size_t)(after_tag.at - whole.at), size = (size_t)(payload.end - payload.at);
+        append(out, whole.at, (size_t)(payload.at - whole.at));
+        size_t start = out->size;
+        const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field(top->type, tag >> 3);
+        if (field && field->type == PROTOBUF_C_TYPE_MESSAGE) {
+            if ((tag & 7) != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED ||
+                (field->label != PROTOBUF_C_LABEL_REPEATED && ++top->single_messages > MOST_SINGLE_MESSAGES))
+                return MALFORMED;
+            if (++depth == DEEPEST_NESTING)
+                return TOO_DEEP;
+            stack[depth] = (level){field->descriptor, payload, length_at, start};
+        } else if (field && is_referred_to(top->type, field, payload)) {
+            append(out, &(ProtobufCBinaryData){size, (uint8_t *)payload.at}, sizeof(ProtobufCBinaryData));
+            end_field(out, length_at, start);
+        } else {
+            append(out, payload.at, size);
+        }
     }
     return SOUND;
 }
@@ -87,11 +132,16 @@ static void keep(void *arena, void *memory) {
 static void *unpack(wf_arena *arena, const ProtobufCMessageDescriptor *type, const uint8_t *bytes, size_t size) {
     if (size > INT32_MAX)
         WF_ONNX_REFUSE(arena, WEFT_UNSUPPORTED, "a protobuf file holds under 2 GiB, but this has %zu bytes", size);
-    framing found = size ? check_framing(type, (span){bytes, bytes + size}) : MALFORMED;
+    outline measured = {0};
+    framing found = size ? make_outline(type, (span){bytes, bytes + size}, &measured) : MALFORMED;
     if (found == TOO_DEEP)
         WF_ONNX_REFUSE(arena, WEFT_UNSUPPORTED, "the file's messages nest more than %d deep", DEEPEST_NESTING);
+    if (found != SOUND)
+        return NULL;
+    outline made = {WF_NEW(arena, uint8_t, measured.size)};
+    (void)make_outline(type, (span){bytes, bytes + size}, &made);
     ProtobufCAllocator allocator = {allocate, keep, arena};
-    return found == SOUND ? protobuf_c_message_unpack(type, &allocator, size, bytes) : NULL;
+    return protobuf_c_message_unpack(type, &allocator, made.size, made.bytes);
 }
 
 WfPb__Model *wf_onnx_unpack_model(wf_arena *arena, const void *bytes, size_t size) {

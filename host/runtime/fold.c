@@ -1,34 +1,44 @@
 #include "runtime/fold.h"
 #include "base/memory.h"
+#include "runtime/packing.h"
 #include "runtime/run.h"
 
-/* The tensors that are not in the table, each key once. */
+/* Packed copies are made so many bytes at a time, each batch's sources giving up their memory before the next. */
+enum { BATCH_BYTES = 1 << 20 };
+
+/* The constants that are not in the table: the packed copies, and then the others. */
 typedef struct misses {
     wf_arena arena;
-    int asked;
-    weft_tensor *const *asked_tensors;
-    const wf_key *asked_keys;
-    wf_store *const *found;
+    int asked_count;
+    const wf_constant *asked;
+    wf_store **found;
     WF_LIST(weft_tensor *) tensors;
-    WF_LIST(wf_key) keys;
+    WF_LIST(int) places; /* in `asked` */
+    int packed_count;
     wf_store **results;
 } misses;
 
+static void add_misses(misses *job, bool packed) {
+    for (int i = 0; i < job->asked_count; i++) {
+        const wf_constant *constant = &job->asked[i];
+        if (job->found[i] || packed != (constant->sole_reader && wf_packed_source(constant->tensor)))
+            continue;
+        WF_PUSH(&job->arena, job->tensors, constant->tensor);
+        WF_PUSH(&job->arena, job->places, i);
+    }
+}
+
 static void list_misses(void *user) {
     misses *job = user;
-    wf_map seen = {0};
-    for (int i = 0; i < job->asked; i++) {
-        if (job->found[i] || wf_map_insert(&job->arena, &seen, job->asked_keys[i])->integer++)
-            continue;
-        WF_PUSH(&job->arena, job->tensors, job->asked_tensors[i]);
-        WF_PUSH(&job->arena, job->keys, job->asked_keys[i]);
-    }
+    add_misses(job, true);
+    job->packed_count = job->tensors.count;
+    add_misses(job, false);
     job->results = WF_NEW(&job->arena, wf_store *, job->tensors.count);
 }
 
-static weft_status compute(weft_context *context, misses *job) {
-    wf_plan_request request = {.outputs = job->tensors.at,
-                               .output_count = job->tensors.count,
+static weft_status compute(weft_context *context, misses *job, int first, int end) {
+    wf_plan_request request = {.outputs = job->tensors.at + first,
+                               .output_count = end - first,
                                .constants = WF_FROM_CONSTANTS,
                                .auxiliary = true,
                                .simplified = true,
@@ -39,28 +49,37 @@ static weft_status compute(weft_context *context, misses *job) {
     wf_run *run;
     weft_status status = wf_run_on_tensors(plan, request.leaves.at, &run);
     if (status == WEFT_OK)
-        status = wf_run_collect(run, job->results);
+        status = wf_run_collect(run, job->results + first);
     wf_plan_release(plan);
     return status;
 }
 
+static int end_of_batch(const misses *job, int first) {
+    if (first >= job->packed_count)
+        return job->tensors.count;
+    int end = first;
+    for (size_t bytes = 0; end < job->packed_count && bytes < BATCH_BYTES; end++)
+        bytes += wf_packed_source(job->tensors.at[end])->base.bytes;
+    return end;
+}
+
 /* Fills the gaps in `found`. */
-static weft_status fold_misses(weft_context *context, misses *job, wf_store **found) {
+static weft_status fold_misses(weft_context *context, misses *job) {
     WF_TRY(wf_arena_try(&job->arena, list_misses, job));
-    if (job->tensors.count == 0)
-        return WEFT_OK;
-    WF_TRY(compute(context, job));
-    for (int i = 0; i < job->tensors.count; i++)
-        wf_folded_add(job->results[i], job->keys.at[i]);
-    for (int i = 0; i < job->asked; i++)
-        if (!found[i])
-            found[i] = wf_folded_find(context, job->asked_keys[i]);
-    for (int i = 0; i < job->tensors.count; i++)
-        wf_store_release(job->results[i]);
+    for (int i = 0; i < job->tensors.count;) {
+        int end = end_of_batch(job, i);
+        WF_TRY(compute(context, job, i, end));
+        for (; i < end; i++) {
+            job->found[job->places.at[i]] = job->results[i];
+            wf_folded_add(job->results[i], job->asked[job->places.at[i]].key);
+            if (i < job->packed_count)
+                wf_supersede_source(job->tensors.at[i], job->results[i]);
+        }
+    }
     return WEFT_OK;
 }
 
-weft_status wf_fold(void *user, int count, weft_tensor *const *tensors, const wf_key *keys, wf_storage **results) {
+weft_status wf_fold(void *user, int count, const wf_constant *constants, wf_storage **results) {
     wf_folder *folder = user;
     wf_store **held = wf_reallocate(folder->held, folder->held_count + (size_t)count, sizeof(wf_store *));
     if (!held)
@@ -69,9 +88,9 @@ weft_status wf_fold(void *user, int count, weft_tensor *const *tensors, const wf
     folder->held = held;
     folder->held_count += (size_t)count;
     for (int i = 0; i < count; i++)
-        found[i] = wf_folded_find(folder->context, keys[i]);
-    misses job = {.asked = count, .asked_tensors = tensors, .asked_keys = keys, .found = found};
-    weft_status status = fold_misses(folder->context, &job, found);
+        found[i] = wf_folded_find(folder->context, constants[i].key);
+    misses job = {.asked_count = count, .asked = constants, .found = found};
+    weft_status status = fold_misses(folder->context, &job);
     wf_arena_free(&job.arena);
     for (int i = 0; i < count && status == WEFT_OK; i++)
         results[i] = &found[i]->base;

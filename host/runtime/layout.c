@@ -1,10 +1,8 @@
 /* From compiled steps to a plan: which buffers cross between the host and the device, and which share memory. */
 #include "base/numbers.h"
 #include "runtime/plan.h"
+#include <stdlib.h>
 #include <string.h>
-
-/* A free slot this many times larger than a buffer is better left for a large one. */
-enum { LOOSEST_FIT = 4 };
 
 static const char *keep_text(wf_plan *plan, const char *text) {
     return text ? wf_arena_copy(&plan->arena, text, strlen(text) + 1, 1) : NULL;
@@ -15,6 +13,7 @@ static void bind(wf_plan *plan, wf_plan_step *step, wf_binding binding) {
     wf_plan_buffer *buffer = &plan->buffers.at[binding.buffer];
     wf_sides side = wf_side_of(step);
     WF_PUSH(&plan->arena, plan->bindings, binding);
+    buffer->first_step = buffer->sides ? buffer->first_step : plan->steps.count;
     buffer->sides |= side;
     buffer->last_step = plan->steps.count;
     if (buffer->role == WF_BUFFER_STATUS)
@@ -60,45 +59,62 @@ static int add_slot(wf_plan *plan, size_t bytes, wf_sides sides) {
     return plan->slots.count - 1;
 }
 
-/* Of those that fit snugly, the most recently freed, which is still in the cache; failing that the smallest that fits;
- * failing that the largest, which grows. */
-static bool is_better_slot(const wf_slot *a, const wf_slot *b, size_t bytes) {
-    bool a_fits = a->bytes >= bytes, b_fits = b->bytes >= bytes;
-    if (!a_fits || !b_fits)
-        return a->bytes > b->bytes;
-    if (a->bytes / LOOSEST_FIT <= bytes && b->bytes / LOOSEST_FIT <= bytes)
-        return a->last_step > b->last_step;
-    return a->bytes < b->bytes;
+/* The bits of a slot's word of `busy` that stand for the buffer's steps. */
+static uint64_t steps_in_word(const wf_plan_buffer *buffer, int word) {
+    int first = (int)wf_max(buffer->first_step - 64 * word, 0), last = (int)wf_min(buffer->last_step - 64 * word, 63);
+    return UINT64_MAX << first & UINT64_MAX >> (63 - last);
 }
 
 /* Buffers that only the host uses have slots of their own, since they may be too large for the device. */
-static void place_scratch(wf_plan *plan, wf_plan_buffer *buffer, int step) {
-    int best = -1;
-    for (int i = 0; i < plan->slots.count; i++) {
-        const wf_slot *slot = &plan->slots.at[i];
-        if (slot->last_step < step && (slot->sides & WF_DEVICE) == (buffer->sides & WF_DEVICE) &&
-            (best < 0 || is_better_slot(slot, &plan->slots.at[best], buffer->bytes)))
-            best = i;
+static bool may_share(const wf_slot *slot, const wf_plan_buffer *buffer) {
+    if ((slot->sides & WF_DEVICE) != (buffer->sides & WF_DEVICE))
+        return false;
+    for (int word = buffer->first_step / 64; word <= buffer->last_step / 64; word++)
+        if (slot->busy[word] & steps_in_word(buffer, word))
+            return false;
+    return true;
+}
+
+static void place_scratch(wf_plan *plan, wf_plan_buffer *buffer) {
+    buffer->slot = 0;
+    while (buffer->slot < plan->slots.count && !may_share(&plan->slots.at[buffer->slot], buffer))
+        buffer->slot++;
+    if (buffer->slot == plan->slots.count) {
+        add_slot(plan, buffer->bytes, 0);
+        plan->slots.at[buffer->slot].busy = WF_NEW(&plan->arena, uint64_t, plan->steps.count / 64 + 1);
     }
-    buffer->slot = best < 0 ? add_slot(plan, 1, 0) : best;
     wf_slot *slot = &plan->slots.at[buffer->slot];
-    slot->bytes = slot->bytes > buffer->bytes ? slot->bytes : buffer->bytes;
     slot->sides |= buffer->sides;
-    slot->last_step = buffer->last_step;
+    for (int word = buffer->first_step / 64; word <= buffer->last_step / 64; word++)
+        slot->busy[word] |= steps_in_word(buffer, word);
+}
+
+static int compare_buffers(const void *left, const void *right) {
+    const wf_plan_buffer *a = *(wf_plan_buffer *const *)left, *b = *(wf_plan_buffer *const *)right;
+    if (a->bytes != b->bytes)
+        return a->bytes > b->bytes ? -1 : 1;
+    return a->first_step != b->first_step ? a->first_step - b->first_step : (a > b) - (a < b);
+}
+
+/* The largest first, each in the first slot that is free throughout its life. So no slot grows, no small buffer keeps
+ * a large one out, and most steps work in the same few slots, which stay in the cache. */
+static void place_all_scratch(wf_plan *plan) {
+    wf_plan_buffer **order = WF_NEW(&plan->arena, wf_plan_buffer *, plan->buffers.count);
+    size_t count = 0;
+    WF_EACH (buffer, plan->buffers)
+        if (buffer->role == WF_BUFFER_SCRATCH && buffer->sides)
+            order[count++] = buffer;
+    qsort((void *)order, count, sizeof(wf_plan_buffer *), compare_buffers);
+    for (size_t i = 0; i < count; i++)
+        place_scratch(plan, order[i]);
 }
 
 static void assign_slots(wf_plan *plan) {
+    place_all_scratch(plan);
     size_t host_scratch = 0;
-    for (int index = 0; index < plan->steps.count; index++) {
-        const wf_plan_step *step = &plan->steps.at[index];
-        for (int i = 0; i < step->binding_count; i++) {
-            wf_plan_buffer *buffer = &plan->buffers.at[plan->bindings.at[step->first_binding + i].buffer];
-            if (buffer->role == WF_BUFFER_SCRATCH && buffer->slot < 0)
-                place_scratch(plan, buffer, index);
-        }
+    WF_EACH (step, plan->steps)
         if (step->host_kernel && wf_cpu_scratch_bytes(step->host_kernel) > host_scratch)
             host_scratch = wf_cpu_scratch_bytes(step->host_kernel);
-    }
     plan->host_scratch_slot = host_scratch ? add_slot(plan, host_scratch, WF_HOST) : -1;
     plan->status_buffer = -1;
     WF_EACH (buffer, plan->buffers) {

@@ -10,7 +10,7 @@ typedef struct wf_plan_buffer {
     size_t bytes;
     wf_sides sides;   /* where steps bind it */
     wf_sides written; /* where its values are after the last step; none if no step writes it */
-    int last_step;
+    int first_step, last_step;
     int slot;        /* the run's block that holds it, or that stages it if it is a leaf or an output */
     wf_store *store; /* of a constant */
 } wf_plan_buffer;
@@ -19,7 +19,7 @@ typedef struct wf_plan_buffer {
 typedef struct wf_slot {
     size_t bytes;
     wf_sides sides; /* none for a staging slot, which is filled only when a run needs it */
-    int last_step;
+    uint64_t *busy; /* a bit for each step during which it holds scratch */
 } wf_slot;
 
 typedef struct wf_plan_step {

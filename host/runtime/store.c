@@ -1,6 +1,7 @@
 #include "runtime/store.h"
 #include "base/memory.h"
 #include "runtime/context.h"
+#include "runtime/packing.h"
 #include <string.h>
 
 static wf_store **bucket_of(weft_context *context, wf_key key) {
@@ -46,15 +47,20 @@ static weft_status add_sides(wf_store *store, wf_sides sides) {
     return status;
 }
 
-static void destroy(wf_storage *storage) {
-    wf_store *store = wf_store_of(storage);
-    if (store->fold_key.high || store->fold_key.low)
-        leave_table(store);
+static void free_block(wf_store *store) {
     store->context->memory.stored -= wf_block_cost(store->context, &store->block);
     if (store->recycles)
         wf_block_recycle(store->context, &store->block);
     else
         wf_block_free(store->context, &store->block);
+}
+
+static void destroy(wf_storage *storage) {
+    wf_store *store = wf_store_of(storage);
+    if (store->fold_key.high || store->fold_key.low)
+        leave_table(store);
+    free_block(store);
+    wf_packing_free(store->packing);
     if (store->release)
         store->release(store->user);
     weft_free(store);
@@ -98,7 +104,26 @@ static weft_status fetch(const wf_store *store, void *host) {
     return wf_wait(queue);
 }
 
+void wf_store_vacate(wf_store *store, wf_packing *packing) {
+    free_block(store);
+    store->base.host = NULL;
+    store->on_device = false;
+    store->packing = packing;
+}
+
+static weft_status restore(wf_store *store) {
+    if (!store->packing)
+        return WEFT_OK;
+    WF_TRY(add_sides(store, WF_HOST));
+    WF_TRY(wf_unpack(store->packing, store->block.host, store->base.bytes));
+    store->base.host = store->block.host;
+    wf_packing_free(store->packing);
+    store->packing = NULL;
+    return WEFT_OK;
+}
+
 static weft_status provide(wf_store *store, wf_sides sides) {
+    WF_TRY(restore(store));
     wf_block *block = &store->block;
     WF_TRY(add_sides(store, sides));
     if (sides & WF_HOST && !store->base.host) {
@@ -128,8 +153,10 @@ weft_status wf_store_check(const wf_store *store) {
 weft_status wf_store_read(wf_store *store, void *out) {
     WF_TRY(wf_store_check(store));
     wf_context_lock(store->context);
+    weft_status status = restore(store);
     const void *host = store->base.host;
     wf_context_unlock(store->context);
+    WF_TRY(status);
     if (!host)
         return fetch(store, out);
     memmove(out, host, store->base.bytes);

@@ -17,6 +17,8 @@ typedef struct wf_store {
     void (*release)(void *user);
     void *user;
 
+    struct wf_packing *packing; /* where the values are while the block is empty; or NULL */
+
     wf_key fold_key; /* zero unless the store is in the table of folded constants */
     struct wf_store *next_folded;
 } wf_store;
@@ -40,6 +42,10 @@ weft_status wf_store_borrow(weft_context *context, const void *data, size_t byte
 /* Brings the values of a store that is not borrowed to these sides. The device's queue must then be waited for before
  * the store is released. */
 weft_status wf_store_provide(wf_store *store, wf_sides sides);
+
+/* Frees the block of a store that nothing is reading, and takes over `packing`, from which the values come back when
+ * they are provided or read. Hold the context's lock. */
+void wf_store_vacate(wf_store *store, struct wf_packing *packing);
 
 /* Fails for borrowed memory that is gone. */
 weft_status wf_store_check(const wf_store *store);
