@@ -116,13 +116,14 @@ def op_table(ctx):
     with pytest.raises(WeftError, match="lacks: ") as refusal:
         ctx.onnx(model([helper.make_node(op, [], []) for op in versions], {}, []))
     absent = set(str(refusal.value).rpartition("lacks: ")[2].split(", "))
+    present = sorted(set(versions) - absent)
     passing = {name for name, (_, ops) in CASES.items() if name not in FAILING_CASES and not ops & absent}
     lines = [
         "# ONNX ops",
         "",
         "Written by `tests/python/test_onnx_backend.py table`.",
         "",
-        f"Weft runs {len(versions) - len(absent)} of the {len(versions)} ops in ONNX {onnx.__version__}'s default domain.",
+        f"Weft runs {len(present)} of the {len(versions)} ops in ONNX {onnx.__version__}'s default domain.",
         f"It lacks {', '.join(sorted(absent))}.",
         "",
         f"Of the {len(CASES):,} backend cases that use only that domain and Weft's dtypes, {len(passing):,} pass.",
@@ -131,7 +132,7 @@ def op_table(ctx):
         "| op | defined at opsets | cases that pass, of those that use it | runs on |",
         "| --- | --- | --- | --- |",
     ]
-    for op in sorted(set(versions) - absent):
+    for op in present:
         using = {name for name, (_, ops) in CASES.items() if op in ops}
         score = f"{len(using & passing)} of {len(using)}" if using else "it has none"
         place = f"the host: {HOST_OPS[op]}" if op in HOST_OPS else "the device"
