@@ -235,6 +235,7 @@ static const request *earliest_request(const grouper *self, int node) {
 static void ask_operands(grouper *self, const wf_dag_node *node, request wanted) {
     /* They are read through other loops than the group's, and nothing but movement and casts joins them. */
     wanted.operand = true;
+    wanted.movements = 0;
     wanted.covers = false;
     for (int i = 0; i < node->input_count; i++) {
         wanted.point = wf_new_point(&self->open.at[wanted.group].ir, weft_tensor_shape(node->tensor->inputs[i]));

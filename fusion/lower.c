@@ -192,15 +192,16 @@ static wf_point right_point(lowering *self, const weft_tensor *node, const wf_po
     weft_dims shape = weft_tensor_shape(node->inputs[0]);
     wf_ref batch = flattened(ir, left, shape, 0, (int)op->offset);
     wf_ref depth = flattened(ir, left, shape, op->axis + 1, op->rank);
-    if (!op->step)
+    wf_contraction *contraction = &self->draft.kernel.contraction;
+    contraction->strip_width = (int)op->step;
+    contraction->vector_width = (int)op->dilation;
+    if (op->form < WF_CONTRACTION_PANELS)
         return (wf_point){{batch, depth, column}};
     if (plain) {
         wf_division place = place_in_panels(ir, op, column);
         return (wf_point){{batch, place.quotient, depth, place.remainder}};
     }
-    wf_contraction *contraction = &self->draft.kernel.contraction;
     contraction->panel_width = (int)op->step;
-    contraction->vector_width = (int)op->dilation;
     contraction->panel_variable = ir->variable_count;
     wf_ref panel = wf_variable(ir, node->inputs[1]->op.extents[1]);
     contraction->position_variable = ir->variable_count;

@@ -14,6 +14,7 @@ enum { WF_TINY_EXTENT = 4 };
 typedef enum wf_contraction_form {
     WF_CONTRACTION_TILES = 1, /* input 1 is [batch, depth, column] */
     WF_CONTRACTION_LIBRARY,   /* the same, and both inputs are stored row-major */
+    WF_CONTRACTION_STRIPS,    /* the same, read like the panels below but where it is, row-major */
     /* Input 1 is stored as [batch, panel, depth, position], with `step` positions, in vectors of `dilation`. */
     WF_CONTRACTION_PANELS,
     WF_CONTRACTION_HOST_PANELS
@@ -35,8 +36,11 @@ typedef struct wf_preparation {
 weft_tensor *wf_prepare_reduction(const wf_preparation *preparation, weft_tensor *x, wf_scalar scalar, uint64_t axes);
 weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tensor *a, weft_tensor *b, uint64_t axes);
 
-/* x, such that reshapes and permutes that keep the order lead from it to a row-major buffer. */
-weft_tensor *wf_row_major(weft_tensor *x);
+/* Whether reshapes and permutes lead from x to a buffer that holds its elements in row-major order. */
+bool wf_is_row_major(wf_arena *arena, const weft_tensor *x);
+/* x, such that this holds; or such that they lead to a buffer in any order. */
+weft_tensor *wf_row_major(wf_arena *arena, weft_tensor *x);
+weft_tensor *wf_stored(wf_arena *arena, weft_tensor *x);
 
 /* The first `extent` of x along an axis that was computed in whole tiles. */
 weft_tensor *wf_crop(weft_tensor *x, int axis, int64_t extent);

@@ -17,37 +17,6 @@ static bool may_change(const wf_preparation *preparation, const weft_tensor *ten
     return preparation->shapes_vary && !is_constant(preparation, tensor);
 }
 
-static bool keeps_order(const weft_tensor *x) {
-    if (x->op.primitive != WF_PERMUTE)
-        return x->op.primitive == WF_RESHAPE;
-    int64_t last = -1;
-    for (int i = 0; i < x->op.rank; i++) {
-        if (x->op.extents[i] > 1 && x->op.list[i] < last)
-            return false;
-        last = x->op.extents[i] > 1 ? x->op.list[i] : last;
-    }
-    return true;
-}
-
-weft_tensor *wf_row_major(weft_tensor *x) {
-    const weft_tensor *source = x;
-    while (keeps_order(source))
-        source = source->inputs[0];
-    if (source->status != WEFT_OK || source->op.primitive == WF_LEAF || source->op.primitive == WF_ROUTINE)
-        return x;
-    wf_op copy = wf_op_of(WF_COPY, x->op.dtype, weft_tensor_shape(x));
-    return wf_node(x->context, &copy, 1, &x);
-}
-
-static weft_tensor *stored(weft_tensor *x) {
-    const weft_tensor *source = x;
-    while (!source->storage && (source->op.primitive == WF_RESHAPE || source->op.primitive == WF_PERMUTE))
-        source = source->inputs[0];
-    wf_op copy = wf_op_of(WF_COPY, x->op.dtype, weft_tensor_shape(x));
-    copy.form = WF_COPY_IN_ANY_LAYOUT;
-    return source->storage ? x : wf_node(x->context, &copy, 1, &x);
-}
-
 /* With next to no rows or columns there is no tile to share loads in: a depthwise convolution, a dot product. */
 static weft_tensor *as_reduction(const wf_preparation *preparation, const wf_roles *role) {
     weft_tensor *right = role->right;
@@ -55,7 +24,8 @@ static weft_tensor *as_reduction(const wf_preparation *preparation, const wf_rol
         bool along_batch = extent_of(role, role->batch) > role->shape.at[63 - __builtin_clzll(role->depth)];
         weft_dims order = along_batch ? WF_AXIS_ORDER(role->shape.count, role->columns, role->depth, role->batch)
                                       : WF_AXIS_ORDER(role->shape.count, role->batch, role->columns, role->depth);
-        right = wf_unpermute(wf_row_major(weft_permute(right, order)), weft_tensor_shape(right), order);
+        right =
+            wf_unpermute(wf_row_major(preparation->arena, weft_permute(right, order)), weft_tensor_shape(right), order);
     }
     return wf_prepare_reduction(preparation, weft_mul(role->left, right), WF_ADD, role->depth);
 }
@@ -105,12 +75,14 @@ static weft_tensor *column_table(weft_context *context, int64_t columns, int64_t
 }
 
 /* `right` is [batch, depth, columns]. With `any_size`, the kernel that packs it is the same for any extents. */
-static weft_tensor *pack_panels(weft_tensor *right, int64_t panel_width, int64_t vector_width, bool any_size) {
+static weft_tensor *pack_panels(const wf_preparation *preparation, weft_tensor *right, int64_t panel_width,
+                                int64_t vector_width, bool any_size) {
     WF_CHECK_OPERANDS("contract", right);
     int64_t batch = right->op.extents[0], depth = right->op.extents[1], columns = right->op.extents[2];
     int64_t panels = wf_max(wf_ceil_div(columns, panel_width), any_size ? 2 : 1), padded = panels * panel_width;
     if (any_size) {
-        right = weft_take_along(stored(right), column_table(right->context, columns, padded, vector_width), 2);
+        right = weft_take_along(wf_stored(preparation->arena, right),
+                                column_table(right->context, columns, padded, vector_width), 2);
     } else if (padded > columns && vector_width > 1) {
         wf_op vectors =
             wf_op_of(WF_WINDOW, right->op.dtype, WEFT_DIMS(batch, depth, padded / vector_width, vector_width));
@@ -123,7 +95,17 @@ static weft_tensor *pack_panels(weft_tensor *right, int64_t panel_width, int64_t
         right = weft_pad(right, 2, 0, padded - columns, 0);
     }
     right = weft_reshape(right, WEFT_DIMS(batch, depth, panels, panel_width));
-    return wf_row_major(weft_permute(right, WEFT_DIMS(0, 2, 1, 3)));
+    return wf_row_major(preparation->arena, weft_permute(right, WEFT_DIMS(0, 2, 1, 3)));
+}
+
+/* Whether a panel of a row-major `right` stays in the cache where it is. A stride with many factors of 2 would crowd
+ * it into a few of the cache's sets. */
+static bool reads_well_in_place(const wf_preparation *preparation, weft_tensor *right, const wf_op *op) {
+    enum { CACHE_BYTES = 512 << 10, MOST_STRIDE = 64 << 10 };
+    if (is_constant(preparation, right) || preparation->shapes_vary || !wf_is_row_major(preparation->arena, right))
+        return false;
+    int64_t size = (int64_t)weft_dtype_size(op->dtype), stride = right->op.extents[2] * size;
+    return stride <= MOST_STRIDE && right->op.extents[1] * wf_max(stride & -stride, op->step * size) <= CACHE_BYTES;
 }
 
 static wf_contraction_form choose_form(const wf_preparation *preparation, const wf_roles *role) {
@@ -143,13 +125,13 @@ static void append_extents(weft_dims *list, const wf_roles *role, uint64_t axes)
 }
 
 /* x, with the padded tensor that its windows slide over stored first; NULL if there is none. */
-static weft_tensor *with_padding_stored(weft_tensor *x, int depth, bool windowed) {
+static weft_tensor *with_padding_stored(wf_arena *arena, weft_tensor *x, int depth, bool windowed) {
     enum { MOST_DEPTH = 16 };
     if (x->storage || !wf_is_movement(x->op.primitive) || depth == MOST_DEPTH)
         return NULL;
     if (x->op.primitive == WF_PAD)
-        return windowed ? stored(x) : NULL;
-    weft_tensor *input = with_padding_stored(x->inputs[0], depth + 1, windowed || x->op.primitive == WF_WINDOW);
+        return windowed ? wf_stored(arena, x) : NULL;
+    weft_tensor *input = with_padding_stored(arena, x->inputs[0], depth + 1, windowed || x->op.primitive == WF_WINDOW);
     return input && input->status == WEFT_OK ? wf_node(x->context, &x->op, 1, &input) : input;
 }
 
@@ -183,13 +165,15 @@ static weft_tensor *as_tiles(const wf_preparation *preparation, const wf_roles *
         op.step = preparation->target->host_panel_width(op.dtype, columns);
         op.dilation = 1;
     } else if (form == WF_CONTRACTION_LIBRARY) {
-        left = wf_row_major(left);
+        left = wf_row_major(preparation->arena, left);
     }
-    if (op.step)
-        right = pack_panels(right, op.step, op.dilation,
+    if (form == WF_CONTRACTION_PANELS && reads_well_in_place(preparation, right, &op))
+        op.form = WF_CONTRACTION_STRIPS;
+    else if (op.step)
+        right = pack_panels(preparation, right, op.step, op.dilation,
                             form == WF_CONTRACTION_PANELS && may_change(preparation, role->right));
     else if (form == WF_CONTRACTION_LIBRARY || is_constant(preparation, right))
-        right = wf_row_major(right);
+        right = wf_row_major(preparation->arena, right);
     WF_CHECK_OPERANDS("contract", left, right);
     weft_tensor *product = wf_node(left->context, &op, 2, (weft_tensor *[]){left, right});
     return wf_unpermute(product, wf_result_shape(role), WF_AXIS_ORDER(rank, role->batch, role->rows, role->columns));
@@ -218,7 +202,7 @@ weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tens
         return in_stages(preparation, &role);
     /* With few channels, testing for the padding at each tap would cost as much as the tap. */
     bool shallow = form == WF_CONTRACTION_PANELS && axes && shape.at[63 - __builtin_clzll(axes)] < FEW_CHANNELS;
-    weft_tensor *padded = shallow ? with_padding_stored(role.left, 0, false) : NULL;
+    weft_tensor *padded = shallow ? with_padding_stored(preparation->arena, role.left, 0, false) : NULL;
     role.left = padded ? padded : role.left;
     WF_CHECK_OPERANDS("contract", role.left);
     return as_tiles(preparation, &role, form);

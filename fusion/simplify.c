@@ -71,7 +71,7 @@ static weft_tensor *rebuild(wf_arena *arena, const wf_preparation *preparation, 
     for (int i = 0; i < node->input_count; i++) {
         inputs[i] = rebuilt[node->inputs[i]];
         if (op->primitive == WF_ROUTINE)
-            inputs[i] = checked(arena, wf_row_major(inputs[i]));
+            inputs[i] = checked(arena, wf_row_major(arena, inputs[i]));
         changed |= inputs[i] != tensor->inputs[i];
     }
     weft_tensor *simpler = wf_before_crop(op, node->input_count, inputs);

@@ -69,7 +69,8 @@ void wf_prefetch(wf_writer *writer, const wf_address *address, wf_word pointer) 
     int64_t size = (int64_t)weft_dtype_size(address->dtype);
     if (writer->emission->target->schedule != WEFT_SCHEDULE_SIMD || address->stride != 1 ||
         size * address->width < LINE_BYTES / 2 || writer->varying || binding->elements * size < LEAST_BYTES ||
-        address->binding == writer->whole_binding)
+        (writer->kernel->contraction.sum &&
+         address->binding == wf_at(&writer->kernel->ir, writer->kernel->contraction.right)->number))
         return;
     wf_define(writer, pointer.depth, "int",
               WF_TEXT(writer, "(WF_PREFETCH(%s, %d, 3), 0)", pointer.text, DISTANCE_BYTES));

@@ -19,6 +19,9 @@ wf_scheduled wf_schedule_gpu_contraction(wf_emission *emission, wf_kernel *kerne
 /* The axes for the simd schedule, in a nest without a writer. Returns the width. */
 int wf_tile_for_simd(wf_arena *arena, const wf_target *target, const wf_kernel *kernel, wf_nest *nest);
 
+/* For a contraction's wf_nest.each_step. */
+void wf_prefetch_operands(wf_nest *nest, wf_replacements first);
+
 const char *wf_parameters_of(wf_arena *arena, const wf_kernel *kernel);
 
 /* Roughly the instructions of one instance: those inside the reduced loops, or those outside. */

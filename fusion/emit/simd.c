@@ -20,32 +20,6 @@ static int64_t cost_of(const wf_nest *nest) {
     return (int64_t)fmin(counts[0] * (wf_instance_cost(writer->kernel, false) + counts[1] * inside), 0x1p56);
 }
 
-/* Weights too many for the cache come from memory, more slowly than one tile would use them. So while the tiles of all
- * the rows work on one panel, each asks for its share of the next. */
-static void prefetch_next_panel(wf_nest *nest, wf_replacements first) {
-    enum { LINE_BYTES = 64 };
-    wf_writer *writer = nest->writer;
-    wf_ir *ir = &writer->ir;
-    const wf_contraction *contraction = &writer->kernel->contraction;
-    wf_ref index = wf_at(&writer->kernel->ir, contraction->right)->operands[0], turn = wf_index_constant(ir, 0);
-    int64_t turns = 1, depth = 1;
-    WF_EACH (axis, nest->axes) {
-        if (axis->loops & (contraction->rows | contraction->depth)) {
-            turn = wf_add_scaled(ir, axis->counter, wf_axis_steps(axis, 1), turn);
-            turns *= wf_axis_steps(axis, 1);
-        }
-        depth *= axis->reduced ? axis->extent : 1;
-    }
-    WF_EACH_BIT (variable, contraction->depth | WF_BIT(contraction->position_variable))
-        first.of[variable] = wf_index_constant(ir, 0);
-    index = wf_translate(&writer->kernel->ir, ir, &first, NULL, &index, 1)[index];
-    int64_t size = (int64_t)weft_dtype_size(writer->kernel->bindings.at[writer->whole_binding].dtype);
-    int64_t panel = depth * contraction->panel_width, share = wf_ceil_div(panel, turns);
-    index = wf_add_scaled(ir, wf_scale(ir, index, 1, panel), share, turn);
-    for (int offset = 0; offset < share * size; offset += LINE_BYTES)
-        WF_LINE(writer, "WF_PREFETCH(b%d + %s, %d, 2);", writer->whole_binding, wf_write(writer, index).text, offset);
-}
-
 wf_scheduled wf_schedule_simd(wf_emission *emission, wf_kernel *kernel) {
     wf_nest nest = {0};
     int width = wf_tile_for_simd(emission->arena, emission->target, kernel, &nest), free_axes = 0;
@@ -58,11 +32,11 @@ wf_scheduled wf_schedule_simd(wf_emission *emission, wf_kernel *kernel) {
             writer->lanes =
                 wf_define(writer, 0, "int", wf_size(writer, wf_min(axis->extent, width), axis->varies)).text;
     }
-    if (kernel->contraction.sum)
+    if (kernel->contraction.panel_width)
         writer->whole_binding = (int)wf_at(&kernel->ir, kernel->contraction.right)->number;
 
-    if (nest.streams_panels && !varies)
-        nest.each_step = prefetch_next_panel;
+    if (kernel->contraction.sum && !varies)
+        nest.each_step = wf_prefetch_operands;
 
     /* The axes that are not reduced come first. Where sizes vary, the cut must not depend on them. */
     int64_t cost = cost_of(&nest), outer = 1, steps = 1;

@@ -89,7 +89,7 @@ static int tile_contraction(tiler *self) {
     const wf_contraction *contraction = &kernel->contraction;
     wf_nest_axis columns = wf_axis_of(kernel, contraction->columns), depth = wf_axis_of(kernel, contraction->depth);
     columns.lanes = true;
-    columns.unroll = contraction->panel_width / contraction->vector_width;
+    columns.unroll = contraction->strip_width / contraction->vector_width;
     wf_nest_axis rows = choose_rows(self, columns.unroll);
     int64_t bytes =
         columns.extent * depth.extent * (int64_t)weft_dtype_size(wf_at(&kernel->ir, contraction->sum)->dtype);

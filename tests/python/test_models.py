@@ -49,3 +49,30 @@ def test_the_selfie_mask_shows_a_person():
     """On noise this model answers 0 everywhere, which a wrong result would match too."""
     mask = np.squeeze(case("selfie")[2][0])
     assert mask[60, 112] > 0.9 and mask[20, 240] < 0.1
+
+
+def pictures(inputs):
+    sizes = [(32 * rows, 32 * columns) for rows in range(2, 12) for columns in range(2, 12)]
+    return [{name: modelsuite.photograph(*size).transpose(2, 0, 1)[None] * 255 for name in inputs} for size in sizes]
+
+
+def texts(inputs):
+    return [{name: tokens[:, :length] for name, tokens in inputs.items()} for length in range(8, 108)]
+
+
+@LONG
+@pytest.mark.parametrize("configuration", ["simd", "gpu"])
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("name, resized", [("yunet", pictures), ("minilm", texts)])
+def test_new_sizes_stop_compiling(name, resized, shuffled, configuration):
+    path, inputs, _ = case(name)
+    ctx, session, series = context(configuration), modelsuite.onnxruntime_session(name), resized(inputs)
+    program = ctx.onnx(path)
+    if shuffled:
+        np.random.default_rng(1).shuffle(series)
+    for number, each in enumerate(series):
+        before = ctx.stats()
+        outputs = program.run(each)
+        assert number < 10 or (ctx.stats() - before).compiles == 0
+        if number % 9 == 0:
+            assert modelsuite.relative_error(outputs, session.run(None, each)) <= BOUND
