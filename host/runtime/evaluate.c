@@ -108,12 +108,13 @@ static weft_status compute(evaluation *job) {
     return status;
 }
 
-/* Settles the tensors, but for those that another thread has settled meanwhile. `first` may be NULL. */
-static weft_status evaluate(evaluation *job, wf_store **first) {
+/* Settles the tensors, but for those that another thread has settled meanwhile. `values` is NULL unless they are
+ * distinct, and all or none need computing. */
+static weft_status evaluate(evaluation *job, wf_store **values) {
     wf_context_lock(job->context);
     weft_status status = compute(job);
-    if (status == WEFT_OK && first)
-        *first = wf_store_retain(job->outputs.count ? job->results[0] : values_at_hand(job->asked[0]));
+    for (size_t i = 0; i < job->asked_count && status == WEFT_OK && values; i++)
+        values[i] = wf_store_retain(job->outputs.count ? job->results[i] : values_at_hand(job->asked[i]));
     for (int i = 0; i < job->outputs.count && status == WEFT_OK; i++) {
         weft_tensor *tensor = job->outputs.at[i];
         if (!job->traced && tensor->op.primitive != WF_LEAF && !is_wrap(tensor))
@@ -125,9 +126,9 @@ static weft_status evaluate(evaluation *job, wf_store **first) {
     return status;
 }
 
-weft_status wf_compute_traced(weft_tensor *tensor, wf_store **result) {
-    evaluation job = {.context = tensor->context, .asked_count = 1, .asked = &tensor, .traced = true};
-    return evaluate(&job, result);
+weft_status wf_compute_traced(size_t count, weft_tensor *const *tensors, wf_store **results) {
+    evaluation job = {.context = tensors[0]->context, .asked_count = count, .asked = tensors, .traced = true};
+    return evaluate(&job, results);
 }
 
 static weft_status refuse_input(const char *op) {

@@ -21,6 +21,8 @@ void wf_trace_end(wf_trace *trace) {
     innermost = trace->outer;
     WF_EACH (kept, trace->kept)
         forget(*kept);
+    WF_EACH (kept, trace->frontier.kept)
+        forget(*kept);
     wf_context_lock(trace->context);
     WF_EACH (reading, trace->readings) {
         if (reading->value && reading->tensor->storage == &reading->value->base) {
@@ -49,13 +51,13 @@ weft_tensor *weft_run_number(weft_context *context) {
                  : weft_tensor_create(context, WEFT_U64, WEFT_NO_DIMS, &(uint64_t){context->run_numbers++});
 }
 
-static weft_status observe(wf_reading *reading) {
+static weft_status observe(wf_trace *trace, wf_reading *reading) {
     weft_tensor *tensor = reading->tensor;
     if (reading->source) {
         WF_TRY(wf_store_check(reading->source));
         return wf_store_copy(tensor->context, reading->source->base.host, reading->source->base.bytes, &reading->value);
     }
-    WF_TRY(wf_compute_traced(tensor, &reading->value));
+    WF_TRY(wf_frontier_compute(&trace->frontier, &trace->arena, tensor, &reading->value));
     WF_TRY(wf_store_provide(reading->value, WF_HOST));
     /* Later readings start from here. A tensor over wrapped memory alone may be in other threads' traces too. */
     wf_context_lock(tensor->context);
@@ -83,7 +85,7 @@ weft_status wf_trace_read(wf_trace *trace, weft_tensor *tensor, wf_store **value
     wf_context_lock(trace->context);
     reading->source = wf_stored_values(tensor);
     wf_context_unlock(trace->context);
-    weft_status status = observe(reading);
+    weft_status status = observe(trace, reading);
     if (status == WEFT_OK)
         *values = wf_store_retain(reading->value);
     else if (trace->failure == WEFT_OK)
@@ -102,7 +104,7 @@ static weft_status keep(wf_trace *trace, weft_tensor *tensor) {
         return WEFT_OK;
     WF_TRY(wf_arena_try(&trace->arena, make_room_to_keep, trace));
     wf_store *value;
-    WF_TRY(wf_compute_traced(tensor, &value));
+    WF_TRY(wf_compute_traced(1, &tensor, &value));
     wf_context_lock(trace->context);
     tensor->storage = &value->base;
     wf_context_unlock(trace->context);

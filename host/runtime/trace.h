@@ -2,7 +2,7 @@
 #ifndef WF_TRACE_H
 #define WF_TRACE_H
 
-#include "runtime/store.h"
+#include "runtime/frontier.h"
 
 typedef struct wf_reading {
     weft_tensor *tensor;
@@ -18,6 +18,7 @@ typedef struct wf_trace {
     WF_LIST(wf_reading) readings; /* in order, each tensor once */
     WF_LIST(weft_tensor *) kept;  /* see wf_trace_keep */
     weft_status failure;          /* of the first reading that failed, which has no value to guard */
+    wf_frontier frontier;
 } wf_trace;
 
 /* Traces nest, and belong to the calling thread. */

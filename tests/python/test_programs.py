@@ -208,3 +208,19 @@ def test_releasing_a_program_frees_its_memory():
     assert ctx.stats().live_bytes >= 16 * 4096 * 4
     del program
     assert ctx.stats().live_bytes == 0
+
+
+def test_readings_do_not_each_repeat_the_work_that_they_share(cpu):
+    layers, readings = 30, 40
+    weights = np.roll(np.eye(256, dtype=np.float32), 1, 1)
+
+    def function(x):
+        for _ in range(layers):
+            x = x @ cpu.constant(weights)
+        return x * sum(float(w.max(w.slice(x, 0, row, row + 1, 1), None, False).numpy()) for row in range(readings))
+
+    x = np.arange(256 * 256, dtype=np.float32).reshape(256, 256) % 97
+    before = cpu.stats()
+    (y,) = cpu.program(function, [x])(x)
+    assert layers * 2 < (cpu.stats() - before).groups < layers * 3 + readings * 3
+    np.testing.assert_array_equal(y, np.roll(x, layers, 1) * 96 * readings)
