@@ -54,13 +54,15 @@ static bool relate(run *self, member *one, const wf_compiled *compiled, const in
     for (int i = 0; i < kernel->bindings.count; i++) {
         const wf_binding *binding = &kernel->bindings.at[i];
         int users = 0, writers = 0;
+        bool passed_on = false; /* What is read before a write is another part of a concat. */
         for (int j = 0; j < self->count; j++) {
             WF_EACH (other, self->members[j].kernel->bindings) {
+                passed_on |= other->buffer == binding->buffer && writers;
                 users += other->buffer == binding->buffer;
                 writers += other->buffer == binding->buffer && other->written;
             }
         }
-        if (users == 1 || !writers)
+        if (!passed_on)
             continue;
         related = true;
         while (one->loops && !wf_follows_lead(kernel, one->loops, i))
