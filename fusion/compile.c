@@ -134,6 +134,26 @@ static void add_steps(compiler *self, int group) {
         add_library_gemm(self, root.node, bindings);
 }
 
+static bool is_fixed(const compiler *self, int group) {
+    WF_EACH (root, self->grouping.groups.at[group].roots)
+        if (self->dag.nodes.at[root->node].tensor->origin > WF_FROM_EXPANSION)
+            return false;
+    return true;
+}
+
+/* Work on fixed values goes one place early, so as not to stand between two kernels that could run in bands. */
+static void add_all_steps(compiler *self) {
+    int waiting = -1;
+    for (int group = self->grouping.groups.count - 1; group >= 0; group--) {
+        int next = is_fixed(self, group) ? group : waiting;
+        waiting = next == group ? waiting : group;
+        if (next >= 0)
+            add_steps(self, next);
+    }
+    if (waiting >= 0)
+        add_steps(self, waiting);
+}
+
 /* With no device, a graph of constants is itself the folding. */
 static bool worth_folding(const compiler *self) {
     bool all_constant = true;
@@ -160,8 +180,7 @@ static void compile(void *user) {
         wf_fold_constants(arena, request, &self->dag);
     self->grouping = wf_group_nodes(arena, request->target, &self->dag);
     self->homes = wf_homes_create(arena, &self->dag, &self->grouping, self->compiled);
-    for (int group = self->grouping.groups.count - 1; group >= 0; group--)
-        add_steps(self, group);
+    add_all_steps(self);
     wf_emit_steps(arena, request, self->compiled);
 }
 

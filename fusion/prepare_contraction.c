@@ -14,7 +14,7 @@ static bool is_constant(const wf_preparation *preparation, const weft_tensor *te
 }
 
 static bool may_change(const wf_preparation *preparation, const weft_tensor *tensor) {
-    return preparation->shapes_vary && !is_constant(preparation, tensor);
+    return preparation->shapes_vary && !is_constant(preparation, tensor) && tensor->origin != WF_FROM_EXPANSION;
 }
 
 /* With next to no rows or columns there is no tile to share loads in: a depthwise convolution, a dot product. */

@@ -86,19 +86,30 @@ static bool gains(const wf_preparation *preparation, const wf_roles *roles, cons
            outputs * taps * pairs > 1.3 * points * ((tiles < FEWEST_TILES ? FEWEST_TILES : tiles) * pairs + transforms);
 }
 
-static weft_tensor *transformed_filters(weft_tensor *filters, int axis) {
-    int taps = (int)filters->op.extents[axis], points = taps + TILE - 1;
-    weft_tensor *parts[WF_WINOGRAD_MOST_POINTS] = {0};
-    for (int point = 0; point < points; point++) {
-        for (int tap = 0; tap < taps; tap++) {
-            double weight = wf_winograd_filter_weight(points, point, tap);
-            if (weight == 0)
-                continue;
-            weft_tensor *term = weft_mul(weft_slice(filters, axis, tap, tap + 1, 1), weft_scalar_like(filters, weight));
-            parts[point] = parts[point] ? weft_add(parts[point], term) : term;
-        }
-    }
-    return weft_concat((size_t)points, parts, axis);
+/* [points, taps] along one axis, with this shape. */
+static weft_tensor *filter_weights(weft_context *context, int64_t taps, weft_dims shape) {
+    float weights[WF_WINOGRAD_MOST_POINTS * WF_WINOGRAD_MOST_POINTS];
+    int points = (int)taps + TILE - 1;
+    for (int i = 0; i < points * taps; i++)
+        weights[i] = (float)wf_winograd_filter_weight(points, (int)(i / taps), (int)(i % taps));
+    return weft_constant(context, WEFT_F32, shape, weights);
+}
+
+/* From [tap, tap, in * out] to [point * point, 1, in * out]. The result is up to four times the filters, so it is not
+ * kept where it serves so many tiles that making it in each run costs next to nothing. */
+static weft_tensor *transformed_filters(const wf_preparation *preparation, weft_tensor *filters, int64_t tiles) {
+    enum { TILES_PER_TAP = 64 };
+    WF_CHECK_OPERANDS("contract", filters);
+    int64_t height = filters->op.extents[0], width = filters->op.extents[1];
+    weft_tensor *weights =
+        weft_mul(filter_weights(filters->context, height, WEFT_DIMS(height + TILE - 1, 1, height, 1)),
+                 filter_weights(filters->context, width, WEFT_DIMS(1, width + TILE - 1, 1, width)));
+    weights = weft_reshape(weights, WEFT_DIMS(-1, height * width, 1));
+    WF_CHECK_OPERANDS("contract", weights);
+    if (tiles >= TILES_PER_TAP * height * width)
+        weights->origin = WF_FROM_EXPANSION;
+    return wf_prepare_contraction(preparation, weights, weft_reshape(filters, WEFT_DIMS(1, height * width, -1)),
+                                  WF_BIT(1));
 }
 
 /* x is [batch, tile row, tile column, point, point, ...]. */
@@ -125,17 +136,16 @@ weft_tensor *wf_prepare_winograd(const wf_preparation *preparation, const wf_rol
     weft_tensor *x = weft_reshape(weft_permute(found.image, found.image_order), WEFT_DIMS(batch, height, -1, in));
     weft_tensor *filters =
         weft_permute(roles->right, WF_AXIS_ORDER(rank, WF_BIT(found.taps[0]), WF_BIT(found.taps[1]), found.channels));
-    filters = weft_reshape(filters, WEFT_DIMS(extents[found.taps[0]], extents[found.taps[1]], in, out));
+    filters = weft_reshape(filters, WEFT_DIMS(extents[found.taps[0]], extents[found.taps[1]], in * out));
     weft_dims padded = wf_result_shape(roles);
     for (int i = 0; i < 2; i++) {
-        WF_CHECK_OPERANDS("contract", filters);
         tiles[i] = wf_ceil_div(extents[found.positions[i]], TILE);
         points[i] = extents[found.taps[i]] + TILE - 1;
         padded.at[found.positions[i]] = tiles[i] * TILE;
         x = weft_pad(x, 1 + i, 0, tiles[i] * TILE - extents[found.positions[i]], 0);
         x = weft_window(x, 1 + i, points[i], TILE, 1);
-        filters = transformed_filters(filters, i);
     }
+    filters = transformed_filters(preparation, filters, batch * tiles[0] * tiles[1]);
     x = transformed(weft_permute(x, WEFT_DIMS(0, 1, 2, 4, 5, 3)), false);
     x = wf_prepare_contraction(preparation,
                                weft_reshape(x, WEFT_DIMS(batch, tiles[0], tiles[1], points[0], points[1], in, 1)),

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
+import onnxbuild
 from conftest import new_context
 from weftlib import CONFIGURATIONS, w
 
@@ -54,6 +55,16 @@ def test_a_model_runs_at_other_shapes_after_its_file_is_gone(place, tmp_path):
         x = sample(1, 16, size, size)
         windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))
         np.testing.assert_allclose(program(x)[0], np.einsum("ncyxij,ocij->noyx", windows, filters), atol=1e-2)
+
+
+@pytest.mark.parametrize("window", [3, 5])
+def test_filters_that_serve_many_tiles_are_transformed_in_each_run(window):
+    context, x, filters = new_context(**CONFIGURATIONS["simd"]), sample(1, 32, 170, 170), sample(32, 32, window, window)
+    model = onnxbuild.one_node("Conv", x, filters)
+    program, (expected,) = context.onnx(model), onnxbuild.reference(model, {"x": x})
+    np.testing.assert_allclose(program(x)[0], expected, atol=1e-4 * np.abs(expected).max())
+    assert "winograd" in program.explain([x])
+    assert context.stats().stored_bytes < 1.5 * filters.nbytes
 
 
 def test_packing_never_holds_all_the_weights_twice():
