@@ -59,7 +59,7 @@ def test_a_model_runs_at_other_shapes_after_its_file_is_gone(place, tmp_path):
 
 @pytest.mark.parametrize("window", [3, 5])
 def test_filters_that_serve_many_tiles_are_transformed_in_each_run(window):
-    context, x, filters = new_context(**CONFIGURATIONS["simd"]), sample(1, 32, 170, 170), sample(32, 32, window, window)
+    context, x, filters = new_context(**CONFIGURATIONS["simd"]), sample(1, 64, 170, 170), sample(64, 64, window, window)
     model = onnxbuild.one_node("Conv", x, filters)
     program, (expected,) = context.onnx(model), onnxbuild.reference(model, {"x": x})
     np.testing.assert_allclose(program(x)[0], expected, atol=1e-4 * np.abs(expected).max())
