@@ -76,7 +76,8 @@ static double vote(const wf_ir *ir, const access_list *accesses, wf_draft_loop a
 
 /* A contraction's batch and depth are in the order of its packed operand, and its depth stays inside its rows. */
 static bool may_pass(const wf_draft *draft, wf_draft_loop moving, wf_draft_loop passed) {
-    return !draft->kernel.contraction.sum || moving.role == WF_LOOP_ROW ||
+    return !draft->kernel.contraction.sum ||
+           (moving.role == WF_LOOP_ROW && (passed.role != WF_LOOP_BATCH || !draft->batch_leads)) ||
            (moving.role == WF_LOOP_REDUCED && passed.role == WF_LOOP_COLUMN);
 }
 

@@ -14,8 +14,11 @@ static uint64_t lead_variables(const wf_kernel *kernel, int loops) {
 int64_t wf_lead_extent(const wf_kernel *kernel, int loops) {
     const wf_contraction *contraction = &kernel->contraction;
     uint64_t lead = lead_variables(kernel, loops);
-    bool one_role = !contraction->sum || !(lead & ~contraction->rows) || !(lead & ~contraction->batch);
-    return one_role && __builtin_popcountll(lead) == loops ? wf_variables_extent(&kernel->ir, lead) : 0;
+    bool batch_first = lead && contraction->batch & WF_BIT(kernel->loops.at[0].variable);
+    bool possible = !contraction->sum || !(lead & ~contraction->rows) || !(lead & ~contraction->batch) ||
+                    (batch_first && lead == (contraction->batch | contraction->rows) &&
+                     __builtin_popcountll(contraction->rows) == 1);
+    return possible && __builtin_popcountll(lead) == loops ? wf_variables_extent(&kernel->ir, lead) : 0;
 }
 
 static bool index_follows(const wf_kernel *kernel, uint64_t lead, int64_t elements, wf_ref index) {
@@ -68,10 +71,6 @@ static wf_kernel with_local_indices(const wf_kernel *kernel, int64_t extent, uin
     return result;
 }
 
-static void set_role(uint64_t *role, uint64_t lead, uint64_t within) {
-    *role = *role & lead ? (*role & ~lead) | within : *role;
-}
-
 wf_kernel wf_band_of(const wf_kernel *kernel, int loops, int64_t size, uint64_t local) {
     wf_arena *arena = kernel->ir.arena;
     uint64_t lead = lead_variables(kernel, loops);
@@ -101,8 +100,11 @@ wf_kernel wf_band_of(const wf_kernel *kernel, int loops, int64_t size, uint64_t 
         else if (!(pending &= ~WF_BIT(loop->variable)) && size > 1)
             WF_PUSH(arena, band.loops, within);
     }
-    set_role(&band.contraction.rows, lead, size > 1 ? WF_BIT(within.variable) : 0);
-    set_role(&band.contraction.batch, lead, size > 1 ? WF_BIT(within.variable) : 0);
+    wf_contraction *contraction = &band.contraction;
+    if (contraction->sum && size > 1)
+        *(lead & contraction->rows ? &contraction->rows : &contraction->batch) |= WF_BIT(within.variable);
+    contraction->rows &= ~lead;
+    contraction->batch &= ~lead;
     WF_EACH_BIT (binding, local) {
         band.bindings.at[binding].local = true;
         band.bindings.at[binding].elements = band.bindings.at[binding].elements / extent * size;

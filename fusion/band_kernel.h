@@ -5,7 +5,8 @@
 
 #include "fusion/kernel.h"
 
-/* The extent of a lead of so many loops, or 0 if there is none such. */
+/* The extent of a lead of so many loops, or 0 if there is none such. Where a contraction's lead has both its
+ * batch and its rows, no band may span two of the batch. */
 int64_t wf_lead_extent(const wf_kernel *kernel, int loops);
 
 /* Whether each point of the lead touches its own equal part of the binding, and does so without a predicate. */

@@ -8,6 +8,7 @@ enum {
     MOST_BINDINGS = 48,
     LEAST_SAVED_BYTES = 256 << 10, /* for each core: less than this stays in its cache anyway */
     BANDS_PER_CORE = 2,
+    TILE_ROWS = 6,
     STREAMING_ROWS = 48 /* in a band, that pay for weights which are not in the cache */
 };
 
@@ -34,13 +35,18 @@ static int64_t common_divisor(int64_t a, int64_t b) {
     return a;
 }
 
-/* What every band of a contraction reads of its right operand. */
+/* The extent of a contraction's batch if that comes first, and otherwise 1. */
+static int64_t leading_batch(const wf_kernel *kernel) {
+    bool leads = kernel->contraction.sum && kernel->contraction.batch & WF_BIT(kernel->loops.at[0].variable);
+    return leads ? wf_variables_extent(&kernel->ir, kernel->contraction.batch) : 1;
+}
+
+/* What a band of a contraction reads of its right operand. */
 static int64_t weight_bytes_of(const wf_kernel *kernel) {
     if (!kernel->contraction.sum)
         return 0;
     const wf_binding *right = &kernel->bindings.at[wf_at(&kernel->ir, kernel->contraction.right)->number];
-    bool led_by_batch = kernel->contraction.batch & WF_BIT(kernel->loops.at[0].variable);
-    return led_by_batch ? 0 : right->elements * (int64_t)weft_dtype_size(right->dtype);
+    return right->elements * (int64_t)weft_dtype_size(right->dtype) / leading_batch(kernel);
 }
 
 /* Finds what the member shares with the others. False if it shares nothing, or no lead follows what it does. */
@@ -95,33 +101,46 @@ static int64_t choose_units(const run *self, int64_t fewest) {
 static int64_t fewest_rows(const run *self, int64_t size) {
     int64_t rows = INT64_MAX;
     for (const member *one = self->members; one < self->members + self->count; one++) {
-        int64_t all = wf_variables_extent(&one->kernel->ir, one->kernel->contraction.rows);
+        int64_t all = wf_variables_extent(&one->kernel->ir, one->kernel->contraction.rows) * leading_batch(one->kernel);
         rows = weight_bytes_of(one->kernel) ? wf_min(rows, all * size / self->units) : rows;
     }
     return rows;
 }
 
-/* The time of the slowest core, where a contraction's rows come in tiles of 6. */
+/* Whether each band holds whole members of every leading batch, or lies inside one. */
+static bool respects_batches(const run *self, int64_t size) {
+    for (const member *one = self->members; one < self->members + self->count; one++) {
+        int64_t batch = leading_batch(one->kernel);
+        if (batch > 1 && batch % self->units && (self->units % batch || self->units / batch % size))
+            return false;
+    }
+    return true;
+}
+
+/* The time of the slowest core, where a contraction's rows come in tiles. */
 static double time_with(const run *self, int64_t size) {
     int64_t rows = wf_max(wf_min(fewest_rows(self, size), 1 << 20), 1);
     int64_t turns = wf_ceil_div(wf_ceil_div(self->units, size), self->target->compute_units);
-    return (double)(turns * size) * (double)(wf_round_up(rows, 6) + 1) / (double)rows;
+    return (double)(turns * size) * (double)(wf_round_up(rows, TILE_ROWS) + 1) / (double)rows;
 }
 
 /* Sizes the bands, if they gain. A CPU driver gives the size of the second-level cache as that of local memory. */
 static bool size_bands(run *self) {
     int64_t cache = self->target->local_bytes, cores = self->target->compute_units;
     bool resident = self->weight_bytes <= cache * 5 / 8;
-    int64_t room = wf_min(cache * 3 / 8, resident ? cache * 7 / 8 - self->weight_bytes : cache);
+    int64_t room = resident ? wf_min(cache * 3 / 8, cache * 7 / 8 - self->weight_bytes) : cache * 5 / 8;
     int64_t fewest = wf_max(wf_ceil_div(self->local_bytes, room), BANDS_PER_CORE * cores);
     self->units = choose_units(self, fewest);
     if (!self->units || self->local_bytes < LEAST_SAVED_BYTES * cores)
         return false;
-    int64_t most = self->size = self->units / fewest;
-    for (int64_t size = most; 2 * size > most && most - size < 1024; size--)
-        self->size = time_with(self, size) < time_with(self, self->size) ? size : self->size;
-    int64_t rows = fewest_rows(self, self->size), bands = wf_ceil_div(self->units, self->size);
-    return resident ? rows >= 6 : rows >= STREAMING_ROWS && self->local_bytes > self->weight_bytes * bands / 2;
+    int64_t most = self->units / fewest;
+    self->size = 0;
+    for (int64_t size = most; size && (2 * size > most || !self->size) && most - size < 1024; size--)
+        if (fewest_rows(self, size) >= (resident ? TILE_ROWS : STREAMING_ROWS) && respects_batches(self, size) &&
+            (!self->size || time_with(self, size) < time_with(self, self->size)))
+            self->size = size;
+    return self->size &&
+           (resident || self->local_bytes > self->weight_bytes * wf_ceil_div(self->units, self->size) / 2);
 }
 
 static bool may_band(const wf_step *step) {

@@ -69,7 +69,9 @@ wf_dag wf_dag_build(wf_arena *arena, const wf_compile_request *request, weft_ten
                 path.count--;
                 continue;
             }
-            weft_tensor *input = top->tensor->inputs[top->next_input++];
+            /* A contraction comes right after its left operand, with which it may share bands. */
+            size_t next = top->next_input++;
+            weft_tensor *input = top->tensor->inputs[top->tensor->op.primitive == WF_CONTRACT ? 1 - next : next];
             if (index_of(&build, input) < 0)
                 WF_PUSH(arena, path, (visit){input, 0});
         }

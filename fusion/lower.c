@@ -229,6 +229,8 @@ static wf_point lower_contraction(lowering *self, bool plain) {
     self->product = reduce(self, WF_ADD, wf_compute(ir, WF_MUL, op->dtype, a, b), depth);
     if (!plain) {
         wf_contraction *contraction = &self->draft.kernel.contraction;
+        self->draft.batch_leads =
+            !node_at(self, node->inputs[1])->constant && node->tensor->inputs[1]->origin != WF_FROM_EXPANSION;
         contraction->sum = self->product;
         contraction->left = a;
         contraction->right = b;

@@ -27,6 +27,7 @@ typedef struct wf_draft {
     WF_LIST(wf_draft_loop) loops;
     WF_LIST(wf_draft_store) stores;
     WF_LIST(int) nodes; /* those that it computes, inputs first */
+    bool batch_leads;   /* of a contraction: each batch has its own right operand to compute, as attention's heads do */
     bool sizes_vary;    /* some buffer has had another size in an earlier plan */
 } wf_draft;
 

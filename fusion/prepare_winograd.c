@@ -7,13 +7,13 @@
 #include "weft/elementwise.h"
 #include "weft/movement.h"
 
-enum { TILE = WF_WINOGRAD_OUTPUTS };
+enum { TILE = WF_WINOGRAD_OUTPUTS, MOST_VIEWS = 16 };
 
-/* A left operand that is a window with steps of 1 over two axes of `image`. The masks are of axes. */
+/* A left operand that is a window with steps of 1 over one or two axes of `image`. The masks are of axes. */
 typedef struct convolution {
     weft_tensor *image;
-    int positions[2], taps[2]; /* the contraction's axes */
-    weft_dims image_order;     /* that gives [batch..., y, x, channels...] */
+    uint64_t positions[2], taps[2]; /* the contraction's; the second of each may be none */
+    weft_dims image_order;          /* that gives [batch..., y, x, channels...] */
     uint64_t batch, channels;
 } convolution;
 
@@ -30,13 +30,14 @@ static bool recognise(wf_arena *arena, const wf_roles *roles, convolution *found
     wf_ir ir = wf_ir_create(arena);
     wf_point top = wf_new_point(&ir, weft_tensor_shape(roles->left)), point = top;
     weft_tensor *image = roles->left;
-    for (int windows = 0; windows < 2; image = image->inputs[0]) {
+    for (int windows = 0, views = 0; windows < 2 && views < MOST_VIEWS && !image->storage; views++) {
         wf_primitive primitive = image->op.primitive;
-        if (image->storage || (primitive != WF_RESHAPE && primitive != WF_PERMUTE && primitive != WF_WINDOW))
-            return false;
+        if (primitive != WF_WINDOW && (windows || (primitive != WF_RESHAPE && primitive != WF_PERMUTE)))
+            break;
         windows += primitive == WF_WINDOW;
         wf_ref inside;
         point = wf_input_point(&ir, image, &point, &inside);
+        image = image->inputs[0];
     }
     *found = (convolution){.image = image, .batch = roles->rows, .channels = roles->depth};
     uint64_t image_axis_of[WEFT_MAX_RANK] = {0}, masks[WEFT_MAX_RANK];
@@ -46,8 +47,8 @@ static bool recognise(wf_arena *arena, const wf_roles *roles, convolution *found
         if (__builtin_popcountll(axes) > 1) {
             if (spatial == 2 || __builtin_popcountll(axes) != 2 || !(axes & roles->rows) || !(axes & roles->depth))
                 return false;
-            found->positions[spatial] = wf_next_bit(axes & roles->rows, 0);
-            found->taps[spatial++] = wf_next_bit(axes & roles->depth, 0);
+            found->positions[spatial] = axes & roles->rows;
+            found->taps[spatial++] = axes & roles->depth;
             found->batch &= ~axes;
             found->channels &= ~axes;
         }
@@ -57,20 +58,21 @@ static bool recognise(wf_arena *arena, const wf_roles *roles, convolution *found
     WF_EACH_BIT (axis, found->batch)
         masks[count++] = image_axis_of[axis];
     for (int i = 0; i < spatial; i++)
-        masks[count++] = image_axis_of[found->positions[i]];
+        masks[count++] = image_axis_of[wf_next_bit(found->positions[i], 0)];
     WF_EACH_BIT (axis, found->channels)
         masks[count++] = image_axis_of[axis];
     found->image_order = wf_axis_order(image->op.rank, masks, count);
-    return spatial == 2;
+    return spatial > 0;
 }
 
 /* In products. Weights that serve only a few tiles are bound by memory. Where sizes vary, they do not decide. */
 static bool gains(const wf_preparation *preparation, const wf_roles *roles, const convolution *found) {
     enum { TRANSFORM_COST = 12, LANES = 16, FEWEST_TILES = 16, TYPICAL_EXTENT = 64 };
     double outputs = (double)wf_masked_product(roles->shape, found->batch), tiles = outputs, taps = 1, points = 1;
-    for (int i = 0; i < 2; i++) {
-        int64_t size = roles->shape.at[found->taps[i]];
-        int64_t extent = preparation->shapes_vary ? TYPICAL_EXTENT : roles->shape.at[found->positions[i]];
+    for (int i = 0; i < 2 && found->taps[i]; i++) {
+        int64_t size = wf_masked_product(roles->shape, found->taps[i]);
+        int64_t extent =
+            preparation->shapes_vary ? TYPICAL_EXTENT : wf_masked_product(roles->shape, found->positions[i]);
         if (size != 3 && size != 5)
             return false;
         outputs *= (double)extent;
@@ -86,10 +88,14 @@ static bool gains(const wf_preparation *preparation, const wf_roles *roles, cons
            outputs * taps * pairs > 1.3 * points * ((tiles < FEWEST_TILES ? FEWEST_TILES : tiles) * pairs + transforms);
 }
 
+static int64_t points_for(int64_t taps) {
+    return taps > 1 ? taps + TILE - 1 : 1;
+}
+
 /* [points, taps] along one axis, with this shape. */
 static weft_tensor *filter_weights(weft_context *context, int64_t taps, weft_dims shape) {
     float weights[WF_WINOGRAD_MOST_POINTS * WF_WINOGRAD_MOST_POINTS];
-    int points = (int)taps + TILE - 1;
+    int points = (int)points_for(taps);
     for (int i = 0; i < points * taps; i++)
         weights[i] = (float)wf_winograd_filter_weight(points, (int)(i / taps), (int)(i % taps));
     return weft_constant(context, WEFT_F32, shape, weights);
@@ -102,8 +108,8 @@ static weft_tensor *transformed_filters(const wf_preparation *preparation, weft_
     WF_CHECK_OPERANDS("contract", filters);
     int64_t height = filters->op.extents[0], width = filters->op.extents[1];
     weft_tensor *weights =
-        weft_mul(filter_weights(filters->context, height, WEFT_DIMS(height + TILE - 1, 1, height, 1)),
-                 filter_weights(filters->context, width, WEFT_DIMS(1, width + TILE - 1, 1, width)));
+        weft_mul(filter_weights(filters->context, height, WEFT_DIMS(points_for(height), 1, height, 1)),
+                 filter_weights(filters->context, width, WEFT_DIMS(1, points_for(width), 1, width)));
     weights = weft_reshape(weights, WEFT_DIMS(-1, height * width, 1));
     WF_CHECK_OPERANDS("contract", weights);
     if (tiles >= TILES_PER_TAP * height * width)
@@ -119,7 +125,8 @@ static weft_tensor *transformed(weft_tensor *x, bool to_outputs) {
     op.axis = 3;
     op.form = to_outputs;
     if (to_outputs)
-        op.extents[3] = op.extents[4] = TILE;
+        for (int axis = 3; axis <= 4; axis++)
+            op.extents[axis] = wf_min(op.extents[axis], TILE);
     return wf_node(x->context, &op, 1, &x);
 }
 
@@ -128,21 +135,27 @@ weft_tensor *wf_prepare_winograd(const wf_preparation *preparation, const wf_rol
     if (roles->batch || roles->left->op.dtype != WEFT_F32 || !recognise(preparation->arena, roles, &found) ||
         !gains(preparation, roles, &found))
         return NULL;
-    const int64_t *extents = roles->shape.at;
     int rank = roles->shape.count;
     int64_t batch = wf_masked_product(roles->shape, found.batch), in = wf_masked_product(roles->shape, found.channels);
-    int64_t out = wf_masked_product(roles->shape, roles->columns), tiles[2], points[2];
-    int64_t height = extents[found.positions[0]] + extents[found.taps[0]] - 1;
-    weft_tensor *x = weft_reshape(weft_permute(found.image, found.image_order), WEFT_DIMS(batch, height, -1, in));
+    int64_t out = wf_masked_product(roles->shape, roles->columns), extents[2], taps[2], tiles[2] = {1, 1},
+            points[2] = {1, 1};
+    for (int i = 0; i < 2; i++) {
+        extents[i] = wf_masked_product(roles->shape, found.positions[i]);
+        taps[i] = wf_masked_product(roles->shape, found.taps[i]);
+    }
+    weft_tensor *x = weft_permute(found.image, found.image_order);
+    x = weft_reshape(x, WEFT_DIMS(batch, extents[0] + taps[0] - 1, extents[1] + taps[1] - 1, in));
     weft_tensor *filters =
-        weft_permute(roles->right, WF_AXIS_ORDER(rank, WF_BIT(found.taps[0]), WF_BIT(found.taps[1]), found.channels));
-    filters = weft_reshape(filters, WEFT_DIMS(extents[found.taps[0]], extents[found.taps[1]], in * out));
+        weft_permute(roles->right, WF_AXIS_ORDER(rank, found.taps[0], found.taps[1], found.channels));
+    filters = weft_reshape(filters, WEFT_DIMS(taps[0], taps[1], in * out));
     weft_dims padded = wf_result_shape(roles);
     for (int i = 0; i < 2; i++) {
-        tiles[i] = wf_ceil_div(extents[found.positions[i]], TILE);
-        points[i] = extents[found.taps[i]] + TILE - 1;
-        padded.at[found.positions[i]] = tiles[i] * TILE;
-        x = weft_pad(x, 1 + i, 0, tiles[i] * TILE - extents[found.positions[i]], 0);
+        if (found.taps[i]) {
+            tiles[i] = wf_ceil_div(extents[i], TILE);
+            points[i] = points_for(taps[i]);
+            padded.at[wf_next_bit(found.positions[i], 0)] = tiles[i] * TILE;
+            x = weft_pad(x, 1 + i, 0, tiles[i] * TILE - extents[i], 0);
+        }
         x = weft_window(x, 1 + i, points[i], TILE, 1);
     }
     filters = transformed_filters(preparation, filters, batch * tiles[0] * tiles[1]);
@@ -151,10 +164,9 @@ weft_tensor *wf_prepare_winograd(const wf_preparation *preparation, const wf_rol
                                weft_reshape(x, WEFT_DIMS(batch, tiles[0], tiles[1], points[0], points[1], in, 1)),
                                weft_reshape(filters, WEFT_DIMS(1, 1, 1, points[0], points[1], in, out)), WF_BIT(5));
     x = weft_permute(transformed(x, true), WEFT_DIMS(0, 1, 3, 2, 4, 5, 6));
-    x = wf_unpermute(
-        x, padded,
-        WF_AXIS_ORDER(rank, found.batch, WF_BIT(found.positions[0]), WF_BIT(found.positions[1]), roles->columns));
-    for (int i = 0; i < 2; i++)
-        x = wf_crop(x, found.positions[i], extents[found.positions[i]]);
+    x = wf_unpermute(x, padded,
+                     WF_AXIS_ORDER(rank, found.batch, found.positions[0], found.positions[1], roles->columns));
+    for (int i = 0; i < 2 && found.taps[i]; i++)
+        x = wf_crop(x, wf_next_bit(found.positions[i], 0), extents[i]);
     return x;
 }

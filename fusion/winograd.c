@@ -29,7 +29,7 @@ static int expand_product(int points, int skipped, double *coefficients) {
 
 double wf_winograd_filter_weight(int points, int point, int tap) {
     if (point == points - 1)
-        return tap == points - WF_WINOGRAD_OUTPUTS;
+        return points == 1 || tap == points - WF_WINOGRAD_OUTPUTS;
     double coefficients[MOST_PAIRS + 1], others = 0;
     int pair = point ? (point - 1) / 2 : -1, count = expand_product(points, pair, coefficients);
     if (!point)
@@ -76,6 +76,8 @@ static void transform_products(wf_ir *ir, int points, const wf_ref *in, wf_ref *
 }
 
 void wf_winograd_transform(wf_ir *ir, int points, bool to_outputs, wf_ref *values, int stride) {
+    if (points == 1)
+        return;
     wf_ref in[WF_WINOGRAD_MOST_POINTS] = {0}, out[WF_WINOGRAD_MOST_POINTS] = {0};
     for (ptrdiff_t i = 0; i < points; i++)
         in[i] = values[i * stride];
