@@ -74,7 +74,7 @@ static wf_kernel with_local_indices(const wf_kernel *kernel, int64_t extent, uin
 wf_kernel wf_band_of(const wf_kernel *kernel, int loops, int64_t size, uint64_t local) {
     wf_arena *arena = kernel->ir.arena;
     uint64_t lead = lead_variables(kernel, loops);
-    int64_t extent = wf_lead_extent(kernel, loops);
+    int64_t extent = wf_variables_extent(&kernel->ir, lead);
     wf_kernel band = with_local_indices(kernel, extent, local);
     wf_ir ir = wf_ir_create(arena);
     wf_replacements replacements = {0};

@@ -180,6 +180,7 @@ static void compile(void *user) {
         wf_fold_constants(arena, request, &self->dag);
     self->grouping = wf_group_nodes(arena, request->target, &self->dag);
     self->homes = wf_homes_create(arena, &self->dag, &self->grouping, self->compiled);
+    self->homes.shapes_vary = request->history && request->history->shapes_vary;
     add_all_steps(self);
     wf_emit_steps(arena, request, self->compiled);
 }

@@ -37,7 +37,7 @@ typedef struct open_group {
     wf_point point, inner;
     uint64_t outer_loops, inner_loops;
     int ops, buffers; /* `buffers` counts each unanswered request as one */
-    bool takes_outputs, transforms;
+    bool takes_outputs;
 } open_group;
 
 typedef struct grouper {
@@ -104,8 +104,8 @@ static bool has_room(const grouper *self, int group, int ops, int buffers) {
 }
 
 static bool is_plain_map(const grouper *self, int group) {
-    return !self->open.at[group].inner_loops && !self->open.at[group].transforms &&
-           !self->result.groups.at[group].contraction_path.count;
+    const wf_group *formed = &self->result.groups.at[group];
+    return !self->open.at[group].inner_loops && !formed->transforms && !formed->contraction_path.count;
 }
 
 /* The variables that visit each of the node's elements exactly once, if the request has such. */
@@ -212,7 +212,7 @@ static bool admit(grouper *self, const request *wanted) {
         return admit_contraction(self, wanted, variables);
     if (op->primitive == WF_TRANSFORM) {
         bool admitted = is_plain_map(self, wanted->group) && variables == open->outer_loops;
-        open->transforms |= admitted;
+        self->result.groups.at[wanted->group].transforms |= admitted;
         return admitted;
     }
     return variables == open->outer_loops || variables == (open->outer_loops | open->inner_loops);
@@ -382,7 +382,7 @@ static int by_descending_group(const void *a, const void *b) {
 static void merge_requests(grouper *self, int node) {
     if (!self->requests[node] || !self->requests[node]->next)
         return;
-    WF_LIST(request *) all = {0};
+    WF_LIST(request *) all = {WF_NEW(self->arena, request *, 2), .capacity = 2};
     for (request *wanted = self->requests[node]; wanted; wanted = wanted->next)
         WF_PUSH(self->arena, all, wanted);
     qsort(all.at, (size_t)all.count, sizeof(request *), by_descending_group);
@@ -395,6 +395,8 @@ static void merge_requests(grouper *self, int node) {
 
 wf_grouping wf_group_nodes(wf_arena *arena, const wf_target *target, const wf_dag *dag) {
     grouper self = {.arena = arena, .target = target, .dag = dag, .traits = wf_find_traits(arena, dag)};
+    self.open.at = WF_NEW(arena, open_group, self.open.capacity = 1);
+    self.result.groups.at = WF_NEW(arena, wf_group, self.result.groups.capacity = 1);
     self.requests = WF_NEW(arena, request *, dag->nodes.count);
     self.first_allowed = WF_NEW(arena, int, dag->nodes.count);
     self.result.placements = WF_NEW(arena, wf_placement, dag->nodes.count);

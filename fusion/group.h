@@ -19,6 +19,7 @@ typedef struct wf_group {
     weft_dims inner_shape;
     /* The contraction, then each node from it to a root: elementwise ones, reshapes and permutes. */
     WF_LIST(int) contraction_path;
+    bool transforms; /* holds a WF_TRANSFORM */
 } wf_group;
 
 typedef struct wf_placement {

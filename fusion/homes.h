@@ -18,6 +18,7 @@ typedef struct wf_homes {
     const wf_grouping *grouping;
     wf_compiled *compiled;
     wf_home *of; /* per node */
+    bool shapes_vary;
 } wf_homes;
 
 /* Adds the outputs' buffers, which come first. */

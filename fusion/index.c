@@ -197,7 +197,8 @@ wf_ref wf_position(wf_ir *ir, wf_ref value, int64_t extent, wf_ref predicate) {
 }
 
 wf_ref wf_within(wf_ir *ir, wf_ref index, int64_t extent) {
-    if (wf_at(ir, index)->low >= 0 && wf_at(ir, index)->high < extent)
+    const wf_instruction *tested = wf_at(ir, index);
+    if (tested->low >= 0 && tested->high < extent && !(ir->keeps_tests && tested->variables))
         return 0;
     return wf_ir_intern(
         ir, (wf_instruction){.kind = WF_IR_WITHIN, .dtype = WEFT_I32, .operands = {index}, .number = extent});

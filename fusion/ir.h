@@ -71,6 +71,7 @@ typedef struct wf_ir {
     wf_map known;
     wf_ref variables[WF_MAX_VARIABLES];
     int variable_count;
+    bool keeps_tests; /* of ranges, even those that always hold at the present sizes */
 } wf_ir;
 
 /* Valid until the next instruction is added. */

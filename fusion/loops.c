@@ -31,6 +31,7 @@ static void carry_variable(const wf_ir *from, renumbering *next, int *variable) 
 static void apply(wf_draft *draft, renumbering *next) {
     wf_ir *ir = &draft->kernel.ir;
     wf_contraction *contraction = &draft->kernel.contraction;
+    next->ir.keeps_tests = ir->keeps_tests;
     if (contraction->panel_width) {
         carry_variable(ir, next, &contraction->panel_variable);
         carry_variable(ir, next, &contraction->position_variable);

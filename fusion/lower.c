@@ -268,6 +268,8 @@ wf_draft wf_lower_group(wf_homes *homes, int group, bool plain) {
                      .group = &homes->grouping->groups.at[group],
                      .draft.kernel.ir = wf_ir_create(homes->arena)};
     self.ir = &self.draft.kernel.ir;
+    /* Which of a tile's elements can lie in the padding depends on the sizes, and the kernel must not. */
+    self.ir->keeps_tests = self.group->transforms && homes->shapes_vary;
     wf_point point = self.group->contraction_path.count ? lower_contraction(&self, plain) : open_loops(&self);
     WF_EACH (root, self.group->roots) {
         wf_ref value = value_at(&self, root->node, &point);

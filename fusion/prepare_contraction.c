@@ -43,7 +43,8 @@ static void choose_panel(const wf_preparation *preparation, const wf_roles *role
     int64_t columns = extent_of(role, role->columns), size = (int64_t)weft_dtype_size(op->dtype);
     int64_t width = wf_max(preparation->target->vector_bytes / size, 2), best = 2;
     if (!may_change(preparation, role->right)) {
-        width = wf_min(width, wf_ceil_power_of_two(columns + 1) / 2);
+        while (width > 2 && width > columns)
+            width /= 2;
         int64_t vectors = wf_ceil_div(columns, width);
         int64_t fitting = LARGEST_PANEL_BYTES / (extent_of(role, role->depth) * width * size);
         bool many_registers = preparation->target->vector_bytes >= 64;

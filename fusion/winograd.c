@@ -9,8 +9,9 @@ enum { MOST_PAIRS = WF_WINOGRAD_MOST_POINTS / 2 - 1 };
 
 /* Points close to 1 on both sides lose the least to rounding, and these have exact powers. */
 static double pair_point(int points, int pair) {
-    static const double of_six[MOST_PAIRS] = {0.625, 1.5}, of_eight[MOST_PAIRS] = {1, 0.5, 2};
-    return (points == 6 ? of_six : of_eight)[pair];
+    if (points == 6)
+        return pair ? 1.5 : 0.625;
+    return pair == 0 ? 1 : pair == 1 ? 0.5 : 2;
 }
 
 /* The coefficients, lowest first, of the product of (z - point^2) over the pairs but `skipped`. Returns how many. */

@@ -49,7 +49,6 @@ int64_t wf_first_constant(wf_writer *writer, const wf_sum *sum, int64_t tag) {
 
 /* Unrolled instances share all but a small constant, which seldom changes with the sizes. */
 static wf_word write_affine(wf_writer *writer, wf_ref ref) {
-    enum { FAR = 128 };
     wf_sum sum = wf_sum_of(&writer->ir, ref);
     if (!sum.count)
         return (wf_word){wf_size(writer, sum.constant, false)};
@@ -76,10 +75,10 @@ static wf_word write_affine(wf_writer *writer, wf_ref ref) {
     wf_text_add(&text, "%s", scalar_for(writer, width, wf_size(writer, first, varies)));
     wf_word base = wf_define(writer, depth, wf_type_name(dtype_at(writer, width), width), text.chars);
     if (sum.constant != first)
-        base.text =
-            WF_TEXT(writer, "(%s + %s)", base.text,
-                    scalar_for(writer, width,
-                               wf_size(writer, sum.constant - first, varies && wf_abs(sum.constant - first) >= FAR)));
+        base.text = WF_TEXT(
+            writer, "(%s + %s)", base.text,
+            scalar_for(writer, width,
+                       wf_size(writer, sum.constant - first, varies && wf_abs(sum.constant - first) >= WF_FAR)));
     return base;
 }
 

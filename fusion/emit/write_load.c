@@ -94,7 +94,9 @@ static wf_word read_or_zeros(wf_writer *writer, const wf_address *address, wf_re
     for (int i = 0; i < sum.count; i++)
         if (wf_write(writer, (wf_ref)sum.terms[i].index).depth <= holds.depth)
             outer.terms[outer.count++] = sum.terms[i];
-    outer.constant = wf_first_constant(writer, &outer, (int64_t)predicate << 16 | address->binding);
+    int64_t shared = wf_first_constant(writer, &outer, (int64_t)predicate << 16 | address->binding);
+    if (!writer->varying || wf_abs(sum.constant - shared) < WF_FAR)
+        outer.constant = shared;
     wf_ref base = wf_index_of(ir, &outer), offset = wf_add_scaled(ir, address->first, -1, base);
     int64_t reach = wf_max(wf_at(ir, offset)->high, -wf_at(ir, offset)->low) + wf_abs(address->stride) * address->width;
     if (reach >= ZERO_BYTES / (int64_t)weft_dtype_size(address->dtype)) {

@@ -8,6 +8,8 @@
 #include "fusion/index.h"
 
 enum { WF_MOST_SCOPES = WF_MAX_VARIABLES + 8 };
+/* Elements this far apart may well be in different rows, so that their distance changes with the sizes. */
+enum { WF_FAR = 128 };
 
 /* A name, or an expression that needs no brackets, and the scope from which on it can be used. */
 typedef struct wf_word {
