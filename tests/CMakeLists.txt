@@ -13,6 +13,8 @@ target_link_options(test_runtime PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wr
 
 add_executable(small_calls bench/small_calls.c)
 target_link_libraries(small_calls PRIVATE weft_objects)
+add_library(applications MODULE bench/applications.c)
+target_link_libraries(applications PRIVATE weft)
 
 if(WEFT_PROGRAMS)
     add_test(NAME example/first COMMAND example_first)

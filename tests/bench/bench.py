@@ -8,6 +8,7 @@
   gemm [SIZE...]     square f32 matrix products, by default at 1024
   calls              the cost of a call that does next to nothing
   googlenet          the matrix products of GoogLeNet
+  apps [NAME...]     an application's own image and grid work against OpenCV
 
 With none of these, it runs them all. A peer that is not installed, or that fails, is noted under its table.
 The last table sets the figures beside their targets. The exit status is 1 if Weft fails or gives a wrong result.
@@ -22,6 +23,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import applications
 import footprint
 import modelsuite
 import peers
@@ -185,6 +187,32 @@ class Report:
         task = tasks.googlenet()
         self._products(f"GoogLeNet's {len(task.shapes)} matrix products", task)
 
+    def apps(self, *names):
+        devices = {"weft": "opencl", "fallback": "cpu"}
+        own = [peer for peer in self.chosen([], []) if peer in devices]
+        contestants = {label(peer): partial(applications.weft, device=devices[peer]) for peer in own}
+        print_heading("Applications", ["work", "library", "ms", "speed / OpenCV's", "difference", "kernels"])
+        speeds = []
+        for application in map(applications.ALL.get, names or applications.ALL):
+            results = compare({**contestants, "OpenCV": applications.opencv}, application, self.options)
+            expected = results["OpenCV"].outputs
+            for name, result in results.items():
+                if name != "OpenCV" and expected and result.outputs:
+                    result.error = applications.difference(*result.outputs, *expected)
+                    if not result.error <= application.tolerance:
+                        result.failure = f"its result differs from OpenCV's by {result.error:g}"
+                if result.failure:
+                    self.notes.append(f"{name} on {application.title}: {result.failure}")
+                    self.weft_failures += name != "OpenCV"
+                groups = result.counts["kernels"] + result.counts["cpu_groups"] if result.counts else None
+                print_row([application.title, name, result.ms, slowness(results, "OpenCV", name), result.error, groups])
+            speeds.append(slowness(results, "OpenCV", label("weft")))
+        self.print_notes()
+        if all(speeds) and not names:
+            self.target(
+                "applications: speed / OpenCV, geometric mean", statistics.geometric_mean(speeds), "at least", 2
+            )
+
     def _model_results(self, name, contestants):
         try:
             expected = modelsuite.onnxruntime_session(name).run(None, modelsuite.inputs(name))
@@ -274,7 +302,7 @@ class Report:
 
 
 MODEL_BENCHMARKS = ["models", "start", "memory"]
-BENCHMARKS = [*MODEL_BENCHMARKS, "chain", "rows", "gemm", "calls", "googlenet"]
+BENCHMARKS = [*MODEL_BENCHMARKS, "chain", "rows", "gemm", "calls", "googlenet", "apps"]
 
 
 def print_hardware(options):
@@ -308,6 +336,8 @@ def parse_options():
         if word in BENCHMARKS:
             options.requests.append([word])
         elif (last[0] in MODEL_BENCHMARKS and word in modelsuite.INPUTS) or (last[0] == "gemm" and word.isdigit()):
+            last.append(word)
+        elif last[0] == "apps" and word in applications.ALL:
             last.append(word)
         else:
             parser.error(f"'{word}' is not a benchmark, a size, or a model ({', '.join(modelsuite.INPUTS)})")

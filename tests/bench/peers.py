@@ -47,7 +47,11 @@ def _profiled_ms(program, inputs):
 
 def weft(task, **options):
     context = weftlib.Context(**options)
-    calls = _weft_calls(context, task)
+    return weft_runner(context, _weft_calls(context, task))
+
+
+def weft_runner(context, calls):
+    """`calls` are pairs of a program and its inputs."""
     bound = [program.bind(inputs) for program, inputs in calls]
 
     def run():

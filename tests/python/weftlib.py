@@ -360,11 +360,15 @@ class Context:
                 raised.append(error)
                 results[0] = lib.weft_error(context, lib.WEFT_INVALID, b"the build function raised")
 
-        ports = [{"name": f"x{index}", **_port(each)} for index, each in enumerate(inputs)]
-        options = {"build": build, "inputs": ports, "input_count": len(ports), "output_count": outputs}
-        program = self._program(w.program_create, options)
+        program = self.native_program(build, inputs, outputs)
         program.build, program.raised = build, raised
         return program
+
+    def native_program(self, build, inputs, outputs=1):
+        """The same of a weft_build_function."""
+        ports = [{"name": f"x{index}", **_port(each)} for index, each in enumerate(inputs)]
+        options = {"build": build, "inputs": ports, "input_count": len(ports), "output_count": outputs}
+        return self._program(w.program_create, options)
 
     def onnx(self, model):
         """A program from a path, from bytes or from an onnx.ModelProto."""
