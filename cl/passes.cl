@@ -45,6 +45,15 @@ typedef struct wf_scatter_pass {
     int64_t sorted; /* the positions are in order, and come with the update that each belongs to */
 } wf_scatter_pass;
 
+enum { WF_BYTE_PAIRS = 1 << 16 };
+
+/* `keys`, each under `levels`, are cut into `pieces`, whose tables of counts lie `pitch` apart. */
+typedef struct wf_count_pass {
+    int64_t items, keys, key_bytes, levels;
+    int64_t piece, pieces, pitch;
+    int64_t in_pairs; /* of bytes; each table is followed by room for WF_BYTE_PAIRS counts */
+} wf_count_pass;
+
 /* On matrices of `order` rows. */
 typedef struct wf_matrix_pass {
     int64_t items, order;

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-extern const char wf_cl_passes[], wf_cl_combine[], wf_cl_scan[], wf_cl_sort[], wf_cl_scatter[], wf_cl_matrix[],
-    wf_cl_recurrence[];
+extern const char wf_cl_passes[], wf_cl_combine[], wf_cl_scan[], wf_cl_sort[], wf_cl_scatter[], wf_cl_count[],
+    wf_cl_matrix[], wf_cl_recurrence[];
 
 static const struct pass_source {
     const char *name, *shared, *source;
@@ -19,6 +19,8 @@ static const struct pass_source {
     [WF_PASS_SELECT_RUNS] = {"select_runs", "", wf_cl_sort},
     [WF_PASS_MERGE_RUNS] = {"merge_runs", "", wf_cl_sort},
     [WF_PASS_SCATTER] = {"scatter", wf_cl_combine, wf_cl_scatter},
+    [WF_PASS_COUNT_KEYS] = {"count_keys", "", wf_cl_count},
+    [WF_PASS_ADD_COUNTS] = {"add_counts", "", wf_cl_count},
     [WF_PASS_CHOLESKY] = {"cholesky", "", wf_cl_matrix, true},
     [WF_PASS_SUBSTITUTE] = {"substitute", "", wf_cl_matrix},
     [WF_PASS_DETERMINANT] = {"determinant", "", wf_cl_matrix, true},

@@ -95,6 +95,25 @@ static void add_scatter(wf_pass_list *list, const weft_tensor *node, const wf_bi
                 scatter, bindings[0], positions, wf_for_reading(order), bindings[2], bindings[3]);
 }
 
+/* A piece is long beside its table, which it has to clear. */
+static void add_count(wf_pass_list *list, const weft_tensor *node, const wf_binding *bindings) {
+    enum { SHORTEST_PIECE = 4096, LONGEST_PIECE = 1 << 30, KEYS_PER_LEVEL = 4, PIECES_PER_WORKER = 4, WORK = 4 };
+    wf_count_pass count = {.keys = wf_elements(node->inputs[0]),
+                           .key_bytes = (int64_t)weft_dtype_size(bindings[0].dtype),
+                           .levels = wf_elements(node)};
+    int64_t share =
+        wf_wants_small_items(list) ? 0 : wf_ceil_div(count.keys, (int64_t)wf_workers(list) * PIECES_PER_WORKER);
+    count.piece = wf_min(wf_max(share, wf_max(SHORTEST_PIECE, KEYS_PER_LEVEL * count.levels)), LONGEST_PIECE);
+    count.in_pairs = count.key_bytes == 1 && count.piece >= (int64_t)2 * KEYS_PER_LEVEL * WF_BYTE_PAIRS;
+    count.pitch = count.levels + count.in_pairs * WF_BYTE_PAIRS;
+    count.items = count.pieces = wf_ceil_div(count.keys, count.piece);
+    wf_binding tables = wf_scratch_binding(list, WEFT_U32, count.pieces * count.pitch);
+    WF_ADD_PASS(list, WF_PASS_COUNT_KEYS, WEFT_U32, count.keys * WORK, count, bindings[0], tables);
+    count.items = wf_ceil_div(count.levels, wf_strip_width(list));
+    WF_ADD_PASS(list, WF_PASS_ADD_COUNTS, WEFT_U32, count.pieces * count.levels, count, wf_for_reading(tables),
+                bindings[1]);
+}
+
 static void add_matrix_routine(wf_pass_list *list, const weft_tensor *node, const wf_binding *bindings) {
     int64_t batch = node->op.extents[0], n = node->inputs[0]->op.extents[1];
     weft_dtype dtype = node->op.dtype;
@@ -167,6 +186,7 @@ static void add_passes(wf_pass_list *list, const weft_tensor *node, const wf_bin
         add_sort(list, op->extents[0], node->inputs[0]->op.extents[1], op->extents[1], bindings[0], bindings[1]);
         break;
     case WF_ROUTINE_SCATTER: add_scatter(list, node, bindings); break;
+    case WF_ROUTINE_COUNT: add_count(list, node, bindings); break;
     case WF_ROUTINE_RECURRENCE: add_recurrence(list, node, bindings); break;
     case WF_ROUTINE_SUPPRESS: add_suppression(list, node, bindings); break;
     default: add_matrix_routine(list, node, bindings);
@@ -185,6 +205,7 @@ void wf_add_routine(wf_arena *arena, const wf_target *target, const weft_tensor 
     static const char *const names[] = {[WF_ROUTINE_SCAN] = "scan",
                                         [WF_ROUTINE_SORT] = "sort",
                                         [WF_ROUTINE_SCATTER] = "scatter",
+                                        [WF_ROUTINE_COUNT] = "count",
                                         [WF_ROUTINE_CHOLESKY] = "cholesky",
                                         [WF_ROUTINE_SUBSTITUTE] = "triangular solve",
                                         [WF_ROUTINE_DETERMINANT] = "determinant",

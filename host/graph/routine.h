@@ -14,6 +14,8 @@ typedef enum wf_routine {
     /* [batch, rows, width] after updates [batch, count, width] at the i32 positions [batch, count], which is input 1.
      * No position is negative, and one past the rows is skipped. `list[0]` is the combination. */
     WF_ROUTINE_SCATTER,
+    /* The i64 counts [levels] of the keys in a vector of u8, u16 or i32. Every key is under `levels`. */
+    WF_ROUTINE_COUNT,
     /* Upper factors, from the upper triangles of [batch, n, n]. */
     WF_ROUTINE_CHOLESKY,
     /* Solves lower triangles [batch, n, n] for right sides [batch, n, columns]. */

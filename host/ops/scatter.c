@@ -1,6 +1,4 @@
 #include "ops/rows.h"
-#include <inttypes.h>
-#include <math.h>
 
 static weft_tensor *operand_error(const char *op, weft_tensor *x, weft_tensor *indices, weft_tensor *updates) {
     WF_CHECK_OPERANDS(op, x, indices, updates);
@@ -95,37 +93,4 @@ weft_tensor *weft_slice_update(weft_tensor *x, weft_tensor *part, weft_tensor *s
     weft_tensor *inside = weft_less(place, weft_scalar_like(place, (double)count));
     weft_tensor *updated = weft_take_along(part, weft_minimum_scalar(place, (double)(count - 1)), along);
     return wf_named("slice_update", weft_select(inside, updated, x));
-}
-
-/* Rounding may put the estimate one bin off, so the edges decide. What is in no bin gets the number `bins`. */
-static weft_tensor *bin_numbers(weft_tensor *x, int64_t bins, double low, double high) {
-    weft_tensor *steps = weft_iota(x->context, WEFT_F64, bins + 1);
-    weft_tensor *edges =
-        weft_cast(weft_add_scalar(weft_mul_scalar(steps, (high - low) / (double)bins), low), x->op.dtype);
-    weft_tensor *estimate = weft_mul_scalar(weft_sub_scalar(x, low), (double)bins / (high - low));
-    weft_tensor *bin = weft_clip(weft_cast(estimate, WEFT_I32), 0, (double)(bins - 1));
-    weft_tensor *before = weft_cast(weft_less(x, weft_take(edges, bin, 0)), WEFT_I32);
-    weft_tensor *after = weft_cast(weft_greater_equal(x, weft_take(edges, weft_add_scalar(bin, 1), 0)), WEFT_I32);
-    bin = weft_clip(weft_add(bin, weft_sub(after, before)), 0, (double)(bins - 1));
-    weft_tensor *inside =
-        weft_and(weft_greater_equal(x, weft_scalar_like(x, low)), weft_less_equal(x, weft_scalar_like(x, high)));
-    return weft_select(inside, bin, weft_scalar_like(bin, (double)bins));
-}
-
-/* Each piece of x is counted into a histogram of its own, so that the pieces run in parallel. */
-weft_tensor *weft_histogram(weft_tensor *x, int64_t bins, double low, double high) {
-    enum { PIECE = 4096, MOST_BINS = 1 << 24 };
-    WF_REQUIRE("histogram", x, WF_NUMBERS);
-    if (bins < 1 || bins > MOST_BINS || !(low < high) || !isfinite(high - low))
-        return weft_error(x->context, WEFT_INVALID,
-                          "histogram: it takes 1 to %d bins over a finite range, not %" PRId64 " from %g to %g",
-                          MOST_BINS, bins, low, high);
-    int64_t count = wf_elements(x), piece = wf_max(PIECE, 4 * bins), pieces = wf_ceil_div(count, piece);
-    bool single = x->op.dtype == WEFT_F32 || weft_dtype_size(x->op.dtype) < 4;
-    weft_tensor *bin =
-        bin_numbers(weft_cast(weft_reshape(x, WEFT_DIMS(count)), single ? WEFT_F32 : WEFT_F64), bins, low, high);
-    bin = weft_reshape(weft_pad(bin, 0, 0, pieces * piece - count, (double)bins), WEFT_DIMS(pieces, piece));
-    weft_tensor *counts = weft_full(x->context, WEFT_I32, WEFT_DIMS(pieces, bins + 1), 0);
-    counts = weft_put_along(counts, bin, weft_scalar_like(counts, 1), 1, WEFT_UPDATE_ADD);
-    return wf_named("histogram", weft_sum(weft_cast(weft_slice(counts, 1, 0, bins, 1), WEFT_I64), WEFT_DIMS(0), false));
 }

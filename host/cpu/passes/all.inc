@@ -60,6 +60,7 @@ enum { VECTOR_BYTES = 16 };
 #define T uint32_t
 #define WRAPPING T
 #define SORTS
+#include "cl/count.cl"
 #include "cpu/passes/typed.inc"
 #define T uint64_t
 #define WRAPPING T
@@ -76,6 +77,8 @@ const wf_passes PASSES = {{
     [WF_PASS_SELECT_RUNS] = {UNSIGNED(select_runs)},
     [WF_PASS_MERGE_RUNS] = {UNSIGNED(merge_runs)},
     [WF_PASS_SCATTER] = {FLOATS(scatter), SIGNED(scatter), UNSIGNED(scatter)},
+    [WF_PASS_COUNT_KEYS] = {[WEFT_U32] = count_keys_uint32_t},
+    [WF_PASS_ADD_COUNTS] = {[WEFT_U32] = add_counts_uint32_t},
     [WF_PASS_CHOLESKY] = {FLOATS(cholesky)},
     [WF_PASS_SUBSTITUTE] = {FLOATS(substitute)},
     [WF_PASS_DETERMINANT] = {FLOATS(determinant)},
