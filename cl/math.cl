@@ -30,6 +30,13 @@ FUNCTION T OWN(with_sign_of)(T value, T x) {
     return AS_T((AS_U(value) & ~WF_SIGN) | (AS_U(x) & WF_SIGN));
 }
 
+/* From 2^23 on, every float is whole. */
+FUNCTION T OWN(rint)(T x) {
+    T size = OWN(magnitude)(x);
+    T shift = size < (T)(0x1p23f) ? (T)(0x1p23f) : (T)(0.0f);
+    return OWN(with_sign_of)(size + shift - shift, x);
+}
+
 /* Both keep NaN. */
 FUNCTION T OWN(at_most)(T x, float limit) {
     return (T)(limit) < x ? (T)(limit) : x;

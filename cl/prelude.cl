@@ -10,7 +10,34 @@
 #define WF_PREFETCH(pointer, bytes, level) 0
 #endif
 
+/* PoCL's any() branches on each few lanes. */
+#define WF_ANY(lanes) any(lanes)
+#if (defined(__x86_64__) || defined(__aarch64__)) && defined(__has_builtin)
+#if __has_builtin(__builtin_reduce_or)
+#undef WF_ANY
+#define WF_ANY(lanes) __builtin_reduce_or((lanes) < 0)
+#endif
+#endif
+
+/* The 4-byte `elements` at `indices`, out of a `count` that fills two vectors; `singly` is the same, read one by one.
+ * Lanes that lie close together, as a resampled row's do, come from two whole vectors. */
+#ifdef __AVX512F__
+#define WF_VECTOR_AT(elements, start) (((const loose_int16 *)((size_t)(elements) + 4 * (start)))->lanes)
+#define WF_GATHER16(type, elements, count, indices, singly)                                                            \
+    ({                                                                                                                 \
+        long start = min((long)(indices).s0, (long)(count) - 32);                                                      \
+        int16 places = (indices) - (int)start;                                                                         \
+        __builtin_ia32_ucmpd512_mask(places, (int16)32, 1, 0xffff) == 0xffff                                           \
+            ? as_##type(__builtin_ia32_vpermi2vard512(WF_VECTOR_AT(elements, start), places,                           \
+                                                      WF_VECTOR_AT(elements, start + 16)))                             \
+            : (singly);                                                                                                \
+    })
+#else
+#define WF_GATHER16(type, elements, count, indices, singly) (singly)
+#endif
+
 /* Vectors at any address. PoCL makes three stores of vstore16. */
+typedef int loose_word __attribute__((aligned(1), may_alias));
 #define WF_LOOSE(type) typedef struct __attribute__((packed)) { type lanes; } loose_##type;
 #define WF_LOOSE_WIDTHS(type) WF_LOOSE(type##2) WF_LOOSE(type##4) WF_LOOSE(type##8) WF_LOOSE(type##16)
 #define WF_LOOSE_INTEGERS(type) WF_LOOSE_WIDTHS(type) WF_LOOSE_WIDTHS(u##type)

@@ -1,6 +1,7 @@
 #include "fusion/access.h"
 #include "base/numbers.h"
 #include "fusion/index.h"
+#include "fusion/prepare.h"
 #include <math.h>
 #include <string.h>
 
@@ -116,10 +117,31 @@ static double access_cost(const wf_ir *ir, wf_ref index, int variable, double la
     return lanes * (stride.irregular || store ? 2 : 1.25);
 }
 
-static double instruction_cost(const wf_ir *ir, const wf_instruction *instruction, int variable, double lanes) {
+/* How many points of the short loops, which are unrolled, one gather serves: it may not depend on them, or fetch a
+ * pixel's four bytes as one word. */
+static double gather_sharers(const wf_draft *draft, const wf_instruction *load, int variable) {
+    const wf_ir *ir = &draft->kernel.ir;
+    if (!wf_stride_of(ir, load->operands[0], variable).irregular)
+        return 1;
+    double sharers = 1;
+    WF_EACH (loop, draft->loops) {
+        int64_t extent = wf_variable_extent(ir, loop->variable);
+        bool word = draft->kernel.bindings.at[load->number].dtype == WEFT_U8 && extent == 4 && !load->operands[1] &&
+                    wf_stride_of(ir, load->operands[0], loop->variable).factor == 1;
+        if (loop->role == WF_LOOP_PLAIN && loop->variable != variable && extent <= WF_TINY_EXTENT &&
+            (word || !(load->variables & WF_BIT(loop->variable))))
+            sharers *= (double)extent;
+    }
+    return sharers;
+}
+
+static double instruction_cost(const wf_draft *draft, const wf_instruction *instruction, int variable, double lanes) {
+    const wf_ir *ir = &draft->kernel.ir;
     if (instruction->kind == WF_IR_LOAD) {
         bool masked = wf_at(ir, instruction->operands[1])->variables & WF_BIT(variable);
-        return access_cost(ir, instruction->operands[0], variable, lanes, false) + (masked ? 2 : 0);
+        return access_cost(ir, instruction->operands[0], variable, lanes, false) /
+                   gather_sharers(draft, instruction, variable) +
+               (masked ? 2 : 0);
     }
     if (wf_is_function(instruction))
         return FUNCTION_COST;
@@ -142,7 +164,7 @@ static double lanes_cost(const wf_draft *draft, const bool *needed, const wf_loo
         const wf_instruction *instruction = wf_at(ir, ref);
         if (!needed[ref])
             continue;
-        cost += instruction_cost(ir, instruction, last.variable, width) *
+        cost += instruction_cost(draft, instruction, last.variable, width) *
                 (instruction->variables & reduced || instruction->kind == WF_IR_REDUCE ? terms / useful : per_result);
         cost += instruction->kind == WF_IR_REDUCE && last.role == WF_LOOP_REDUCED ? LANE_COMBINE_COST : 0;
     }

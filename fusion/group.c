@@ -132,6 +132,11 @@ static double repeats(const grouper *self, const request *wanted) {
     return (double)wf_variables_extent(&open->ir, loops) / (double)wf_elements(tensor_at(self, wanted->node));
 }
 
+static bool widens(const weft_tensor *tensor) {
+    return tensor->op.primitive == WF_CAST &&
+           weft_dtype_size(tensor->inputs[0]->op.dtype) < weft_dtype_size(tensor->op.dtype);
+}
+
 static bool widens_in_gpu_load(const grouper *self, const weft_tensor *tensor) {
     return self->target->has_device && self->target->schedule == WEFT_SCHEDULE_GPU && tensor->op.primitive == WF_CAST &&
            weft_dtype_size(tensor->inputs[0]->op.dtype) <= weft_dtype_size(tensor->op.dtype);
@@ -159,6 +164,9 @@ static bool computed_by_readers(const grouper *self, int node) {
         return false;
     if (operand)
         return widens_in_gpu_load(self, entry->tensor);
+    /* Pixels are better stored before they become floats than after. */
+    if (one_group && widens(entry->tensor))
+        return true;
     int cost = self->traits[node].cost;
     return (one_group && total <= 1.5) || (cost <= CHEAP_COST && (total - 1) * cost <= 4 * CHEAP_COST) || cost <= 2;
 }
@@ -320,10 +328,11 @@ static void place_parts(grouper *self, int concat) {
         wf_placement *placement = &self->result.placements[part];
         weft_dims shape = weft_tensor_shape(entry->tensor);
         bool heavy = self->traits[part].ends_heavy_work || self->traits[part].reduced_elements;
-        bool any_layout = entry->input_count && primitive != WF_CONCAT && primitive != WF_COPY &&
-                          !wf_is_opaque(&entry->tensor->op) && placement->output < 0;
-        if (any_layout && placement->concat < 0 && self->traits[part].readers > 1 &&
-            (heavy || !wf_is_movement(primitive))) {
+        bool any_layout =
+            entry->input_count && primitive != WF_COPY && !wf_is_opaque(&entry->tensor->op) && placement->output < 0;
+        bool computed =
+            heavy || !wf_is_movement(primitive) || (primitive == WF_RESHAPE && self->traits[part].cost > CHEAP_COST);
+        if (any_layout && computed && placement->concat < 0 && self->traits[part].readers > 1) {
             placement->concat = concat;
             placement->start = start;
             self->first_allowed[part] = self->open.count;

@@ -124,6 +124,20 @@ static bool can_merge(const wf_draft *draft, const bool *needed, wf_draft_loop o
     return true;
 }
 
+/* A window moves as its position does, and so is ordered between that and the channels, which it would keep apart. */
+static void lift_windows(wf_draft *draft) {
+    const bool *needed = wf_draft_needed(draft, false);
+    wf_draft_loop *loops = draft->loops.at;
+    for (int i = draft->loops.count - 2; i > 0; i--) {
+        wf_draft_loop window = loops[i];
+        if (window.role == WF_LOOP_REDUCED && loops[i - 1].role == WF_LOOP_PLAIN &&
+            can_merge(draft, needed, loops[i - 1], loops[i + 1])) {
+            loops[i] = loops[i - 1];
+            loops[i - 1] = window;
+        }
+    }
+}
+
 static int find_runs(const wf_draft *draft, wf_loop_run *runs) {
     const bool *needed = wf_draft_needed(draft, false);
     int count = 0;
@@ -223,6 +237,7 @@ void wf_arrange_loops(wf_draft *draft, const wf_arrangement *arrangement) {
     if (arrangement->history)
         mark_varying(draft, arrangement);
     wf_order_loops(draft);
+    lift_windows(draft);
     expect_more_variation(draft);
     if (arrangement->vector_bytes && !draft->kernel.contraction.sum)
         put_lanes_last(draft, arrangement->vector_bytes);

@@ -80,8 +80,13 @@ static wf_ref moved(lowering *self, const wf_dag_node *node, const wf_point *poi
 static wf_ref gathered(lowering *self, const wf_dag_node *node, const wf_point *point) {
     int axis = node->tensor->op.axis;
     wf_point source = *point;
-    source.at[axis] = wf_position(self->ir, value_at(self, node->inputs[1], point),
-                                  node->tensor->inputs[0]->op.extents[axis], point->valid);
+    wf_ref index = value_at(self, node->inputs[1], point);
+    weft_dtype dtype = node->tensor->inputs[1]->op.dtype;
+    int64_t extent = node->tensor->inputs[0]->op.extents[axis], highest = dtype == WEFT_U8 ? UINT8_MAX : UINT16_MAX;
+    /* The mask changes nothing, but shows that a table with an entry for every value needs no check. */
+    if ((dtype == WEFT_U8 || dtype == WEFT_U16) && highest < extent)
+        index = wf_compute(self->ir, WF_AND, WEFT_I32, index, wf_number(self->ir, WEFT_I32, (double)highest));
+    source.at[axis] = wf_position(self->ir, index, extent, point->valid);
     return value_at(self, node->inputs[0], &source);
 }
 

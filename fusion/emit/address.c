@@ -9,7 +9,8 @@ enum { MOST_SHUFFLED_STRIDE = 4 };
 
 wf_address wf_address_of(wf_writer *writer, int64_t binding, wf_ref index) {
     wf_ir *ir = &writer->ir;
-    wf_address address = {(int)binding, writer->kernel->bindings.at[binding].dtype, wf_width_of(writer, index), index};
+    wf_address address = {(int)binding, writer->kernel->bindings.at[binding].dtype, wf_width_of(writer, index), index,
+                          .packed = 1};
     if (address.width == 1)
         return address;
     wf_sum sum = wf_sum_of(ir, index), spread = wf_sum_of(ir, 0);
@@ -23,6 +24,31 @@ wf_address wf_address_of(wf_writer *writer, int64_t binding, wf_ref index) {
     else
         address.spread = moving;
     return address;
+}
+
+wf_ref wf_byte_in_words(wf_writer *writer, const wf_address *bytes, wf_address *words) {
+    enum { WORD = 4 };
+    wf_ir *ir = &writer->ir;
+    if (writer->emission->target->schedule != WEFT_SCHEDULE_SIMD || bytes->dtype != WEFT_U8 || bytes->width == 1 ||
+        (!bytes->spread && bytes->stride != WORD) || writer->kernel->bindings.at[bytes->binding].elements % WORD ||
+        writer->lane_index_dtype != WEFT_I32)
+        return 0;
+    wf_ref lanes = bytes->spread ? bytes->spread : wf_scale(ir, writer->lane, WORD, 0);
+    wf_division place = wf_divide(ir, wf_add_scaled(ir, bytes->first, 1, lanes), WORD);
+    *words = wf_address_of(writer, bytes->binding, place.quotient);
+    words->dtype = WEFT_I32;
+    words->packed = WORD;
+    return words->width > 1 ? place.remainder : 0;
+}
+
+const char *wf_space_of(const wf_writer *writer, const wf_address *address) {
+    return writer->kernel->bindings.at[address->binding].local ? "__local" : "__global";
+}
+
+const char *wf_buffer_of(wf_writer *writer, const wf_address *address) {
+    if (address->packed > 1)
+        return WF_TEXT(writer, "((%s loose_word *)b%d)", wf_space_of(writer, address), address->binding);
+    return WF_TEXT(writer, "b%d", address->binding);
 }
 
 bool wf_is_shuffled(const wf_writer *writer, const wf_address *address) {
@@ -43,7 +69,7 @@ static bool is_aligned(const wf_writer *writer, const wf_address *address) {
 /* A GPU would move a packed struct byte by byte. */
 const char *wf_move_vector(wf_writer *writer, const wf_address *address, const char *pointer, const char *value) {
     const char *type = wf_type_name(address->dtype, address->width), *place;
-    const char *space = writer->kernel->bindings.at[address->binding].local ? "__local" : "__global";
+    const char *space = wf_space_of(writer, address);
     if (writer->emission->target->schedule == WEFT_SCHEDULE_SIMD)
         place = WF_TEXT(writer, "((%s loose_%s *)(%s))->lanes", space, type, pointer);
     else if (is_aligned(writer, address))
@@ -67,8 +93,9 @@ void wf_prefetch(wf_writer *writer, const wf_address *address, wf_word pointer) 
     enum { LEAST_BYTES = 2 << 20, LINE_BYTES = 64, DISTANCE_BYTES = 2048 };
     const wf_binding *binding = &writer->kernel->bindings.at[address->binding];
     int64_t size = (int64_t)weft_dtype_size(address->dtype);
-    if (writer->emission->target->schedule != WEFT_SCHEDULE_SIMD || address->stride != 1 ||
-        size * address->width < LINE_BYTES / 2 || writer->varying || binding->elements * size < LEAST_BYTES ||
+    if (writer->emission->target->schedule != WEFT_SCHEDULE_SIMD || address->stride < 1 ||
+        !wf_is_shuffled(writer, address) || size * address->width * address->stride < LINE_BYTES / 2 ||
+        writer->varying || binding->elements / address->packed * size < LEAST_BYTES ||
         (writer->kernel->contraction.sum &&
          address->binding == wf_at(&writer->kernel->ir, writer->kernel->contraction.right)->number))
         return;

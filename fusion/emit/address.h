@@ -11,9 +11,16 @@ typedef struct wf_address {
     wf_ref first;   /* lane 0's index; with `spread`, the part that the lanes share */
     int64_t stride; /* between lanes */
     wf_ref spread;  /* the rest of an index that has no one stride, or 0 */
+    int packed;     /* how many of the binding's elements make one of `dtype` */
 } wf_address;
 
 wf_address wf_address_of(wf_writer *writer, int64_t binding, wf_ref index);
+/* If bytes are better read as parts of 32-bit words, sets the words' address and returns the index within them. */
+wf_ref wf_byte_in_words(wf_writer *writer, const wf_address *bytes, wf_address *words);
+/* The qualifier of its address space. */
+const char *wf_space_of(const wf_writer *writer, const wf_address *address);
+/* The buffer as a pointer to the address's type. */
+const char *wf_buffer_of(wf_writer *writer, const wf_address *address);
 
 /* Whether whole vectors, and shuffles among them, serve better than single elements. */
 bool wf_is_shuffled(const wf_writer *writer, const wf_address *address);

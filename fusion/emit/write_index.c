@@ -87,7 +87,18 @@ static const char *as_unsigned(wf_writer *writer, const char *index, int width) 
     return width > 1 ? WF_TEXT(writer, "as_%s(%s)", type, index) : WF_TEXT(writer, "(%s)%s", type, index);
 }
 
+static bool is_masked_into_range(const wf_ir *ir, const wf_instruction *position) {
+    const wf_instruction *value = wf_at(ir, position->operands[0]), *mask = wf_at(ir, value->operands[1]);
+    return value->kind == WF_IR_SCALAR && value->scalar == WF_AND && mask->kind == WF_IR_LITERAL && mask->number >= 0 &&
+           mask->number < wf_min(position->number, INT32_MAX);
+}
+
 static wf_word write_position(wf_writer *writer, const wf_instruction *position, int width) {
+    const char *result = wf_type_name(dtype_at(writer, width), width);
+    if (is_masked_into_range(&writer->ir, position))
+        return wf_define(
+            writer, wf_write(writer, position->operands[0]).depth, result,
+            WF_TEXT(writer, "convert_%s(%s)", result, wf_write_at_width(writer, position->operands[0], width)));
     weft_dtype given = wf_at(&writer->ir, position->operands[0])->dtype;
     bool wide = weft_dtype_size(given) == 8 || writer->lane_index_dtype == WEFT_I64;
     const char *type = wf_type_name(wide ? WEFT_I64 : WEFT_I32, width), *ints = wf_type_name(WEFT_I32, width);
@@ -109,9 +120,8 @@ static wf_word write_position(wf_writer *writer, const wf_instruction *position,
         fault = WF_TEXT(writer, "%s & (%s < %s)", fault, wf_lane_numbers(writer), writer->lanes);
     wf_binding status = {wf_status_buffer(writer->arena, writer->emission->compiled), WEFT_I32, 1, true};
     wf_define(writer, depth, "int",
-              WF_TEXT(writer, "%s(%s) ? (*%s = 1) : 0", width > 1 ? "any" : "", fault,
+              WF_TEXT(writer, "%s(%s) ? (*%s = 1) : 0", width > 1 ? "WF_ANY" : "", fault,
                       wf_extra_binding(writer, &writer->status_binding, status)));
-    const char *result = wf_type_name(dtype_at(writer, width), width);
     return wf_define(writer, depth, result,
                      WF_TEXT(writer, "convert_%s(%s ? (%s)0 : %s)", result, outside, type, value));
 }

@@ -5,6 +5,8 @@
 
 /* How far the zeros reach to either side of their middle. */
 enum { ZERO_BYTES = 32 << 10 };
+enum { FEWEST_SPILLED_LANES = 8 };
+enum { NEAR_LANES = 16 }; /* of WF_GATHER16 */
 
 static wf_word deeper(wf_word word, wf_word other) {
     word.depth = (int)wf_max(word.depth, other.depth);
@@ -36,7 +38,7 @@ static const char *read_lanes(wf_writer *writer, const wf_address *address, cons
 
 static wf_word read_plainly(wf_writer *writer, const wf_address *address) {
     wf_word first = wf_write(writer, address->first);
-    first.text = WF_TEXT(writer, "b%d + %s", address->binding, first.text);
+    first.text = WF_TEXT(writer, "%s + %s", wf_buffer_of(writer, address), first.text);
     wf_prefetch(writer, address, first);
     first.text = read_lanes(writer, address, first.text);
     return first;
@@ -56,10 +58,30 @@ static wf_word read_inside_buffer(wf_writer *writer, const wf_address *address) 
     return fast;
 }
 
+/* A processor gets many offsets from memory sooner than from a register. Its own gather instruction is slower than
+ * either, and `volatile` keeps the compiler from choosing it. */
+static const char *read_singly(wf_writer *writer, const wf_address *address, const char *pointer, wf_word offsets) {
+    int width = address->width;
+    bool spills = writer->emission->target->schedule == WEFT_SCHEDULE_SIMD && width >= FEWEST_SPILLED_LANES;
+    if (spills) {
+        const char *type =
+            WF_TEXT(writer, "volatile union { %s all; %s at[%d]; }", wf_type_name(writer->lane_index_dtype, width),
+                    wf_type_name(writer->lane_index_dtype, 1), width);
+        offsets = wf_define(writer, offsets.depth, type, WF_TEXT(writer, "{%s}", offsets.text));
+        pointer = WF_TEXT(writer, "((%s volatile %s *)%s)", wf_space_of(writer, address),
+                          address->packed > 1 ? "loose_word" : wf_type_name(address->dtype, 1), pointer);
+    }
+    wf_text lanes = {.arena = writer->arena};
+    for (int lane = 0; lane < width; lane++)
+        wf_text_add(&lanes, spills ? "%s%s[%s.at[%u]]" : "%s%s[%s.s%x]", lane ? ", " : "", pointer, offsets.text,
+                    (unsigned)lane);
+    return lanes.chars;
+}
+
 static wf_word read_scattered(wf_writer *writer, const wf_address *address, wf_ref predicate) {
     wf_word first = wf_write(writer, address->first), offsets = wf_write(writer, address->spread);
     const char *type = wf_type_name(writer->lane_index_dtype, address->width);
-    const char *pointer = WF_TEXT(writer, "(b%d + %s)", address->binding, first.text);
+    const char *pointer = WF_TEXT(writer, "(%s + %s)", wf_buffer_of(writer, address), first.text);
     if (predicate) {
         offsets = deeper(deeper(offsets, first), wf_write(writer, predicate));
         offsets.text =
@@ -68,11 +90,15 @@ static wf_word read_scattered(wf_writer *writer, const wf_address *address, wf_r
         pointer = WF_TEXT(writer, "b%d", address->binding);
     }
     offsets = wf_define(writer, offsets.depth, type, offsets.text);
-    wf_text lanes = {.arena = writer->arena};
-    for (int lane = 0; lane < address->width; lane++)
-        wf_text_add(&lanes, "%s%s[%s.s%x]", lane ? ", " : "", pointer, offsets.text, (unsigned)lane);
-    first.text = WF_TEXT(writer, "(%s)(%s)", wf_type_name(address->dtype, address->width), lanes.chars);
-    return deeper(first, offsets);
+    const char *vector = wf_type_name(address->dtype, address->width);
+    wf_word value = deeper(first, offsets);
+    value.text = WF_TEXT(writer, "(%s)(%s)", vector, read_singly(writer, address, pointer, offsets));
+    int64_t count = writer->kernel->bindings.at[address->binding].elements / address->packed;
+    if (address->width == NEAR_LANES && weft_dtype_size(address->dtype) == 4 && count >= (int64_t)2 * NEAR_LANES &&
+        writer->lane_index_dtype == WEFT_I32 && !predicate)
+        value.text = WF_TEXT(writer, "WF_GATHER16(%s, b%d, %s, %s + (int)%s, %s)", vector, address->binding,
+                             wf_size(writer, count, writer->varying), offsets.text, first.text, value.text);
+    return value;
 }
 
 static const char *zeros_for(wf_writer *writer, const char *pointer_type) {
@@ -132,12 +158,25 @@ static wf_word zero_unless(wf_writer *writer, wf_ref load, wf_word value) {
                      WF_TEXT(writer, "convert_%s(%s) != 0 ? (%s)%s : (%s)0", mask, holds.text, type, value.text, type));
 }
 
+/* The four channels of a pixel come from one load, and words go into a vector sooner than bytes. */
+static wf_word read_byte_of_word(wf_writer *writer, const wf_address *words, wf_ref byte) {
+    const char *type = wf_type_name(WEFT_I32, words->width);
+    wf_word word = words->spread ? read_scattered(writer, words, 0) : read_plainly(writer, words);
+    word = wf_define(writer, word.depth, type, word.text);
+    wf_word place = deeper(wf_write(writer, byte), word);
+    return wf_define(writer, place.depth, type, WF_TEXT(writer, "%s >> 8 * (%s)%s & 255", word.text, type, place.text));
+}
+
 wf_word wf_write_load(wf_writer *writer, wf_ref load) {
     wf_instruction instruction = *wf_at(&writer->ir, load);
     wf_ref predicate = instruction.operands[1];
     wf_address address = wf_address_of(writer, instruction.number, instruction.operands[0]);
     bool masked = predicate && wf_width_of(writer, predicate) > 1;
     bool partial = address.width > 1 && writer->lanes && address.binding != writer->whole_binding;
+    wf_address words;
+    wf_ref byte = predicate || (partial && !address.spread) ? 0 : wf_byte_in_words(writer, &address, &words);
+    if (byte)
+        return read_byte_of_word(writer, &words, byte);
     if (address.spread || masked || partial) {
         wf_word value = address.spread ? read_scattered(writer, &address, predicate) : wf_write(writer, address.first);
         if (address.width == 1)

@@ -8,6 +8,7 @@ enum { MOST_INTERLEAVED = 4 };
 typedef struct store {
     wf_address address;
     const char *pointer, *value;
+    const char *wide; /* the value before it is narrowed, which shuffles better */
     bool done;
 } store;
 
@@ -18,7 +19,7 @@ static store prepare(wf_writer *writer, wf_ref ref) {
     const char *type = wf_type_name(address->dtype, address->width);
     prepared.pointer = WF_TEXT(writer, "(b%d + %s)", address->binding, wf_write(writer, address->first).text);
     wf_prefetch(writer, address, (wf_word){prepared.pointer, writer->depth});
-    prepared.value = wf_write_at_width(writer, instruction.operands[1], address->width);
+    prepared.value = prepared.wide = wf_write_at_width(writer, instruction.operands[1], address->width);
     if (wf_at(&writer->ir, instruction.operands[1])->dtype != address->dtype)
         prepared.value =
             wf_define(writer, writer->depth, type, WF_TEXT(writer, "convert_%s(%s)", type, prepared.value)).text;
@@ -36,22 +37,49 @@ static void write_lane_by_lane(wf_writer *writer, const store *one) {
     }
 }
 
-static void write_interleaved(wf_writer *writer, store *const *parts, int count) {
+/* One vector of the parts' lanes taken in turn. Of a plain list of lanes from three sources, the compiler would make a
+ * chain of one shuffle per lane. */
+static const char *interleaved(wf_writer *writer, store *const *parts, int count, int vector) {
     const wf_address *address = &parts[0]->address;
     int width = address->width;
-    for (int vector = 0; vector < count; vector++) {
-        wf_text lanes = {.arena = writer->arena};
-        for (int at = vector * width; at < (vector + 1) * width; at++)
-            wf_text_add(&lanes, "%s%s.s%x", lanes.length ? ", " : "", parts[at % count]->value, (unsigned)(at / count));
-        wf_line(writer, wf_move_vector(writer, address, WF_TEXT(writer, "%s + %d", parts[0]->pointer, vector * width),
-                                       WF_TEXT(writer, "(%s)(%s)", wf_type_name(address->dtype, width), lanes.chars)));
+    const char *mask = wf_type_name(weft_dtype_size(address->dtype) == 8 ? WEFT_I64 : WEFT_I32, width), *result = NULL;
+    for (int part = 0; part < count; part++) {
+        wf_text lanes = {.arena = writer->arena}, taken = {.arena = writer->arena};
+        for (int at = vector * width; at < (vector + 1) * width; at++) {
+            wf_text_add(&lanes, "%x", (unsigned)(at / count));
+            wf_text_add(&taken, "%s%d", taken.length ? ", " : "", -(at % count == part));
+        }
+        const char *spread = WF_TEXT(writer, "%s.s%s", parts[part]->wide, lanes.chars);
+        result = part ? WF_TEXT(writer, "(%s)(%s) ? %s : %s", mask, taken.chars, spread, result) : spread;
     }
+    return WF_TEXT(writer, "convert_%s(%s)", wf_type_name(address->dtype, width), result);
+}
+
+static void write_interleaved(wf_writer *writer, store *const *parts, int count) {
+    const wf_address *address = &parts[0]->address;
+    for (int vector = 0; vector < count; vector++)
+        wf_line(writer,
+                wf_move_vector(writer, address, WF_TEXT(writer, "%s + %d", parts[0]->pointer, vector * address->width),
+                               interleaved(writer, parts, count, vector)));
+}
+
+/* Shifts join a pixel's four bytes sooner than shuffles do. */
+static void write_words(wf_writer *writer, store *const *parts) {
+    wf_address words = parts[0]->address;
+    words.dtype = WEFT_U32;
+    wf_text value = {.arena = writer->arena};
+    for (int i = 0; i < MOST_INTERLEAVED; i++)
+        wf_text_add(&value, "%sconvert_%s(%s) << %d", i ? " | " : "", wf_type_name(WEFT_U32, words.width),
+                    parts[i]->value, 8 * i);
+    wf_line(writer, wf_move_vector(writer, &words, parts[0]->pointer, value.chars));
 }
 
 static void write_whole(wf_writer *writer, store *const *parts, int count) {
     const store *one = parts[0];
     const wf_address *address = &one->address;
-    if (count > 1)
+    if (count == MOST_INTERLEAVED && address->dtype == WEFT_U8)
+        write_words(writer, parts);
+    else if (count > 1)
         write_interleaved(writer, parts, count);
     else if (address->width == 1)
         WF_LINE(writer, "*%s = %s;", one->pointer, one->value);

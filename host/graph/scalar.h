@@ -51,7 +51,7 @@
     ROW(FLOOR,       floor,       1, FLOATS,   SAME,  floor(a), NONE) \
     ROW(CEIL,        ceil,        1, FLOATS,   SAME,  ceil(a), NONE) \
     ROW(TRUNC,       trunc,       1, FLOATS,   SAME,  trunc(a), NONE) \
-    ROW(ROUND,       round,       1, FLOATS,   SAME,  rint(a), NONE) \
+    ROW(ROUND,       round,       1, FLOATS,   SAME,  OWN(rint)(a), NONE) \
     ROW(EQUAL,       equal,       2, ALL,      TRUTH, TRUTH(a == b), TRUTH(a == b)) \
     ROW(NOT_EQUAL,   not_equal,   2, ALL,      TRUTH, TRUTH(a != b), TRUTH(a != b)) \
     ROW(LESS,        less,        2, ALL,      TRUTH, TRUTH(a < b), TRUTH(a < b)) \
