@@ -134,21 +134,30 @@ static void add_steps(compiler *self, int group) {
         add_library_gemm(self, root.node, bindings);
 }
 
-static bool is_fixed(const compiler *self, int group) {
-    WF_EACH (root, self->grouping.groups.at[group].roots)
-        if (self->dag.nodes.at[root->node].tensor->origin > WF_FROM_EXPANSION)
-            return false;
-    return true;
+static bool is_fixed(const compiler *self, int node) {
+    return self->dag.nodes.at[node].tensor->origin <= WF_FROM_EXPANSION;
 }
 
-/* Work on fixed values goes one place early, so as not to stand between two kernels that could run in bands. */
+/* Work on fixed values goes one place early, so as not to stand between two kernels that could run in bands. It passes
+ * only a group that stores nothing fixed, and so nothing that it could read. */
 static void add_all_steps(compiler *self) {
+    bool *stores_fixed = WF_NEW(self->arena, bool, self->grouping.groups.count);
+    for (int node = 0; node < self->dag.nodes.count; node++)
+        if (self->grouping.placements[node].group >= 0 && is_fixed(self, node))
+            stores_fixed[self->grouping.placements[node].group] = true;
     int waiting = -1;
     for (int group = self->grouping.groups.count - 1; group >= 0; group--) {
-        int next = is_fixed(self, group) ? group : waiting;
-        waiting = next == group ? waiting : group;
-        if (next >= 0)
-            add_steps(self, next);
+        bool passes = true;
+        WF_EACH (root, self->grouping.groups.at[group].roots) {
+            passes &= is_fixed(self, root->node);
+            stores_fixed[group] |= is_fixed(self, root->node);
+        }
+        if (!passes && waiting >= 0)
+            add_steps(self, waiting);
+        if (stores_fixed[group])
+            add_steps(self, group);
+        if (!passes)
+            waiting = stores_fixed[group] ? -1 : group;
     }
     if (waiting >= 0)
         add_steps(self, waiting);

@@ -1,5 +1,6 @@
 """How many kernels a graph takes, and that the fused result is right."""
 
+import itertools
 import types
 
 import numpy as np
@@ -128,3 +129,17 @@ def test_explaining_counts_the_kernels_and_computes_nothing(fusing):
     assert f"device: {fusing.device}" in text and "ops in, 1 kernel out" in text and "exp" in text
     counts = fusing.stats() - before
     assert (counts.groups, counts.compiles) == (0, 0)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+def test_work_on_fixed_values_waits_for_what_it_reads(every_ctx, order):
+    fixed, changing = np.random.default_rng(order).standard_normal((2, 8, 9)).astype(np.float32)
+
+    def outputs(x):
+        shared = w.tanh(every_ctx.tensor(fixed))
+        return [[shared, x + shared, w.reduce(shared, "sum", [1])][i] for i in order]
+
+    expected = [np.tanh(fixed), changing + np.tanh(fixed), np.tanh(fixed).sum(1, keepdims=True)]
+    for results in evaluate(*outputs(every_ctx.wrap(changing))), every_ctx.program(outputs, [changing], 3)(changing):
+        for i, result in zip(order, results):
+            np.testing.assert_allclose(result, expected[i], atol=1e-5)
