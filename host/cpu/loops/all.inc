@@ -13,6 +13,8 @@ enum { VECTOR_BYTES = 32, TILE_VECTORS = 2 };
 enum { VECTOR_BYTES = 16, TILE_VECTORS = 2 };
 #endif
 
+enum { SIDE = 8 }; /* of a square that is transposed in registers */
+
 #define PASTE(a, b) a##_##b
 #define JOIN(a, b) PASTE(a, b)
 #define TYPED(name) JOIN(name, T)

@@ -52,12 +52,52 @@ WF_INLINE int64_t TYPED(row_start)(const wf_access *at, int row) {
     return at->base + row * at->row_stride + (at->row_offsets ? WF_LANE(int64_t, at->row_offsets, row, 0) : 0);
 }
 
+typedef T TYPED(side) __attribute__((vector_size(SIDE * sizeof(T)), aligned(sizeof(T)), may_alias));
+
+/* Three rounds of interleaving the first half of the lines with the second transpose a square. */
+WF_INLINE void TYPED(transpose_square)(T *to, int64_t to_pitch, const T *from, int64_t from_pitch) {
+    TYPED(side) lines[SIDE], mixed[SIDE];
+    UNROLLED for (int i = 0; i < SIDE; i++) lines[i] = *(const TYPED(side) *)(from + i * from_pitch);
+    UNROLLED for (int round = 0; round < 3; round++) {
+        UNROLLED for (int i = 0; i < SIDE; i += 2) {
+            TYPED(side) a = lines[i / 2], b = lines[(i + SIDE) / 2];
+            mixed[i] = (TYPED(side)){a[0], b[0], a[1], b[1], a[2], b[2], a[3], b[3]};
+            mixed[i + 1] = (TYPED(side)){a[4], b[4], a[5], b[5], a[6], b[6], a[7], b[7]};
+        }
+        UNROLLED for (int i = 0; i < SIDE; i++) lines[i] = mixed[i];
+    }
+    UNROLLED for (int i = 0; i < SIDE; i++) *(TYPED(side) *)(to + i * to_pitch) = lines[i];
+}
+
+/* to[j][i] = from[i][j], in squares of which the last overlap those before. */
+static void TYPED(transpose)(T *to, int64_t to_pitch, const T *from, int64_t from_pitch, int lines, int length) {
+    for (int line = 0; line < lines; line += SIDE)
+        for (int place = 0; place < length; place += SIDE) {
+            int64_t i = wf_min(line, lines - SIDE), j = wf_min(place, length - SIDE);
+            TYPED(transpose_square)(to + j * to_pitch + i, to_pitch, from + i * from_pitch + j, from_pitch);
+        }
+}
+
+/* Whether the block is whole, and lies in memory with its rows side by side. */
+WF_INLINE bool TYPED(is_transposed)(const wf_access *at) {
+    return sizeof(T) == sizeof(WIDE) && at->row_stride == 1 && wf_abs(at->lane_stride) >= SIDE && !at->row_offsets &&
+           !at->lane_offsets && !at->mask && at->rows >= SIDE && at->lanes >= SIDE &&
+           at->end_row - at->first_row == at->rows && at->end_lane - at->first_lane == at->lanes;
+}
+
 /* Lanes that pad a row get the fill too: what was there before might be slow to compute with. */
 static void TYPED(load)(const wf_view *value, const wf_access *access) {
     const wf_access at = *access;
     const wf_view out = *value;
     bool gathers = at.lane_offsets || (at.mask && at.mask->chunk_step);
     int count = at.end_lane - at.first_lane, padded = (at.lanes + WF_CHUNK - 1) & -WF_CHUNK;
+    if (TYPED(is_transposed)(&at)) {
+        for (int row = 0; row < at.rows; row++)
+            TYPED(fill)((WIDE *)row_of(&out, row), at.lanes, padded, (WIDE)at.fill);
+        TYPED(transpose)((T *)out.data, out.row_step / (ptrdiff_t)sizeof(T), (const T *)at.memory + at.base,
+                         at.lane_stride, at.lanes, at.rows);
+        return;
+    }
     bool splats = !gathers && at.lane_stride == 0 && count == at.lanes;
     for (int row = 0; row < at.rows; row++) {
         WIDE *to = (WIDE *)row_of(&out, row);
@@ -88,6 +128,11 @@ static void TYPED(load)(const wf_view *value, const wf_access *access) {
 static void TYPED(store)(const wf_view *value, const wf_access *access) {
     const wf_access at = *access;
     const wf_view in = *value;
+    if (in.chunk_step && TYPED(is_transposed)(&at)) {
+        TYPED(transpose)((T *)at.memory + at.base, at.lane_stride, (const T *)in.data,
+                         in.row_step / (ptrdiff_t)sizeof(T), at.rows, at.lanes);
+        return;
+    }
     int varying = in.chunk_step ? -1 : 0; /* a mask for lane numbers */
     for (int row = 0; row < at.rows; row++) {
         const WIDE *from = (const WIDE *)row_of(&in, row);
