@@ -5,6 +5,7 @@ enum {
     BOX_ROWS = 96,          /* enough to pay for fetching the weights */
     MAX_WHOLE_ROWS = 256,   /* up to here the weights are better fetched only once */
     ROW_UNIT = 24,          /* a multiple of every register tile's rows */
+    SHUFFLED_STRIDE = 4,    /* up to here a strided load is done in vectors */
     SUM_BYTES = 24 << 10,   /* held at once, for the first-level cache */
     LEFT_BYTES = 512 << 10, /* of a computed left operand, for the second-level cache */
 };
@@ -214,7 +215,7 @@ static bool feeds_along_rows(const planner *p) {
         return true;
     const wf_instruction *left = wf_at(ir, p->kernel->contraction.left);
     return left->kind == WF_IR_LOAD && p->product->box_rows >= WF_CHUNK &&
-           wf_abs(wf_stride_along(ir, left->operands[0], p->last_depth->variable)) > 1;
+           wf_abs(wf_stride_along(ir, left->operands[0], p->last_depth->variable)) > SHUFFLED_STRIDE;
 }
 
 /* An odd number of chunks, so that successive lines do not compete for one set of the cache. */
