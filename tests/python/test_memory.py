@@ -1,5 +1,7 @@
 """What stays in memory: weights beside their packed copies, and scratch."""
 
+import concurrent.futures
+
 import numpy as np
 import onnx
 import pytest
@@ -65,6 +67,27 @@ def test_filters_that_serve_many_tiles_are_transformed_in_each_run(window):
     np.testing.assert_allclose(program(x)[0], expected, atol=1e-4 * np.abs(expected).max())
     assert "winograd" in program.explain([x])
     assert context.stats().stored_bytes < 1.5 * filters.nbytes
+
+
+def test_threads_read_weights_while_others_pack_them():
+    context, x, values = new_context(device="cpu"), sample(9, 70), sample(70, 70)
+    uses = [
+        (lambda a: context.program(lambda x: x @ a, [x])(x)[0], x @ values),
+        (lambda a: a.numpy(), values),
+        (lambda a: context.program(lambda x: x @ w.transpose(a, 0, 1), [x])(x)[0], x @ values.T),
+    ]
+    with concurrent.futures.ThreadPoolExecutor(len(uses)) as pool:
+        for weights in (context.constant(values) for _ in range(100)):
+            for result, expected in [(pool.submit(use, weights), expected) for use, expected in uses]:
+                np.testing.assert_array_equal(result.result(), expected)
+
+
+@pytest.mark.parametrize("length", [1, 15, 16, 17, 127, 128, 20000])
+def test_raw_values_of_any_length_are_found_in_the_file(cpu, length):
+    """From 16 bytes on they are left out of what protobuf unpacks, which shortens the messages around them."""
+    values = np.arange(length).astype(np.uint8)
+    model = onnxbuild.one_node("Concat", values[:1], values, values[::-1], axis=0)
+    np.testing.assert_array_equal(cpu.onnx(model)(values[:1])[0], np.concatenate([values[:1], values, values[::-1]]))
 
 
 def test_packing_never_holds_all_the_weights_twice():
