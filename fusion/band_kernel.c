@@ -53,6 +53,7 @@ static wf_kernel with_local_indices(const wf_kernel *kernel, int64_t extent, uin
     wf_kernel result = *kernel;
     wf_ir *ir = &result.ir;
     *ir = wf_ir_create(kernel->ir.arena);
+    ir->keeps_tests = kernel->ir.keeps_tests;
     wf_replacements same = {0};
     for (int i = 0; i < kernel->ir.variable_count; i++)
         same.of[i] = wf_variable(ir, wf_variable_extent(&kernel->ir, i));
@@ -71,20 +72,21 @@ static wf_kernel with_local_indices(const wf_kernel *kernel, int64_t extent, uin
     return result;
 }
 
-wf_kernel wf_band_of(const wf_kernel *kernel, int loops, int64_t size, uint64_t local) {
+wf_kernel wf_band_of(const wf_kernel *kernel, int loops, int64_t size, int64_t largest, uint64_t local) {
     wf_arena *arena = kernel->ir.arena;
     uint64_t lead = lead_variables(kernel, loops);
     int64_t extent = wf_variables_extent(&kernel->ir, lead);
     wf_kernel band = with_local_indices(kernel, extent, local);
     wf_ir ir = wf_ir_create(arena);
+    ir.keeps_tests = kernel->ir.keeps_tests;
     wf_replacements replacements = {0};
     for (int i = 0; i < kernel->ir.variable_count; i++)
         replacements.of[i] = wf_variable(&ir, wf_variable_extent(&kernel->ir, i));
     band.bands = wf_ceil_div(extent, size);
     band.band_variable = ir.variable_count;
-    wf_ref start = wf_limit(&ir, wf_scale(&ir, wf_variable(&ir, band.bands), size, 0), extent - size, false);
+    wf_ref start = wf_limit(&ir, wf_scale(&ir, wf_variable(&ir, band.bands), size, 0), extent - size, largest);
     replacements.of[kernel->ir.variable_count] = start;
-    wf_loop within = {.variable = ir.variable_count, .extent = size};
+    wf_loop within = {.variable = ir.variable_count, .extent = size, .varies = largest};
     wf_ref flat = size > 1 ? wf_add_scaled(&ir, start, 1, wf_variable(&ir, size)) : start;
     wf_spread_index(&ir, kernel, lead, flat, &replacements);
     const wf_ref *moved = wf_translate(&band.ir, &ir, &replacements, NULL, band.stores.at, band.stores.count);
@@ -107,7 +109,7 @@ wf_kernel wf_band_of(const wf_kernel *kernel, int loops, int64_t size, uint64_t 
     contraction->batch &= ~lead;
     WF_EACH_BIT (binding, local) {
         band.bindings.at[binding].local = true;
-        band.bindings.at[binding].elements = band.bindings.at[binding].elements / extent * size;
+        band.bindings.at[binding].elements = band.bindings.at[binding].elements / extent * wf_max(size, largest);
     }
     return band;
 }

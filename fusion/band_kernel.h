@@ -13,7 +13,8 @@ int64_t wf_lead_extent(const wf_kernel *kernel, int loops);
 bool wf_follows_lead(const wf_kernel *kernel, int loops, int binding);
 
 /* The kernel for one band of `size` points of the lead; the last band starts early enough to be whole. The bindings
- * in the mask `local` hold that band alone. */
-wf_kernel wf_band_of(const wf_kernel *kernel, int loops, int64_t size, uint64_t local);
+ * in the mask `local` hold that band alone. Where sizes vary, `largest` is the most that `size` will be, and otherwise
+ * 0. */
+wf_kernel wf_band_of(const wf_kernel *kernel, int loops, int64_t size, int64_t largest, uint64_t local);
 
 #endif

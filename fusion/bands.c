@@ -23,6 +23,7 @@ typedef struct run {
     member members[MOST_KERNELS];
     int count;
     int64_t local_bytes, weight_bytes; /* of the whole buffers */
+    int64_t largest;                   /* `size` where that varies between plans, or 0 */
     int64_t units, size;               /* a band is `size` of so many equal parts */
 } run;
 
@@ -124,11 +125,20 @@ static double time_with(const run *self, int64_t size) {
     return (double)(turns * size) * (double)(wf_round_up(rows, TILE_ROWS) + 1) / (double)rows;
 }
 
-/* Sizes the bands, if they gain. A CPU driver gives the size of the second-level cache as that of local memory. */
+/* A CPU driver gives the size of the second-level cache as that of local memory. */
+static bool is_resident(const run *self) {
+    return self->weight_bytes <= self->target->local_bytes * 5 / 8;
+}
+
+static int64_t room_for(const run *self) {
+    int64_t cache = self->target->local_bytes;
+    return is_resident(self) ? wf_min(cache * 3 / 8, cache * 7 / 8 - self->weight_bytes) : cache * 5 / 8;
+}
+
+/* Sizes the bands, if they gain. */
 static bool size_bands(run *self) {
-    int64_t cache = self->target->local_bytes, cores = self->target->compute_units;
-    bool resident = self->weight_bytes <= cache * 5 / 8;
-    int64_t room = resident ? wf_min(cache * 3 / 8, cache * 7 / 8 - self->weight_bytes) : cache * 5 / 8;
+    int64_t cores = self->target->compute_units, room = room_for(self);
+    bool resident = is_resident(self);
     int64_t fewest = wf_max(wf_ceil_div(self->local_bytes, room), BANDS_PER_CORE * cores);
     self->units = choose_units(self, fewest);
     if (!self->units || self->local_bytes < LEAST_SAVED_BYTES * cores)
@@ -143,11 +153,31 @@ static bool size_bands(run *self) {
            (resident || self->local_bytes > self->weight_bytes * wf_ceil_div(self->units, self->size) / 2);
 }
 
-static bool may_band(const wf_step *step) {
+/* Where sizes vary, nothing that depends on them may decide. So only Winograd's three kernels, which are slow without,
+ * run in bands: of as many tiles as fit, or fewer. */
+static bool size_varying_bands(run *self) {
+    enum { WINOGRAD_KERNELS = 3, WHOLE_TILES = 24, MOST_UNITS = 96 };
+    const member *product = &self->members[1];
+    if (self->count != WINOGRAD_KERNELS || !wf_choosing_variables(&self->members[0].kernel->ir) ||
+        !product->kernel->contraction.sum)
+        return false;
+    self->units = wf_lead_extent(product->kernel, product->loops);
+    for (const member *one = self->members; one < self->members + self->count; one++)
+        if (wf_lead_extent(one->kernel, one->loops) != self->units)
+            return false;
+    int64_t fit = wf_min(room_for(self) / (self->local_bytes / self->units), MOST_UNITS);
+    self->largest = fit - fit % (fit < WHOLE_TILES ? TILE_ROWS : WHOLE_TILES);
+    int64_t share = wf_round_up(wf_ceil_div(self->units, self->target->compute_units), TILE_ROWS);
+    self->size = wf_min(wf_min(self->largest, share), self->units);
+    return is_resident(self) && self->largest &&
+           self->units == wf_variables_extent(&product->kernel->ir, product->kernel->contraction.rows);
+}
+
+static bool may_band(const wf_step *step, bool shapes_vary) {
     if (step->kind != WF_STEP_DEVICE || !step->kernel)
         return false;
     WF_EACH (loop, step->kernel->loops)
-        if (loop->varies)
+        if (loop->varies && !shapes_vary)
             return false;
     const wf_contraction *contraction = &step->kernel->contraction;
     return !contraction->sum ||
@@ -155,10 +185,11 @@ static bool may_band(const wf_step *step) {
 }
 
 wf_banded wf_find_bands(wf_arena *arena, const wf_target *target, const wf_compiled *compiled, const int *uses,
-                        int first) {
+                        int first, bool shapes_vary) {
     run tried = {.target = target}, best = {0};
     int bindings = 0;
-    for (int i = first; i < compiled->steps.count && tried.count < MOST_KERNELS && may_band(&compiled->steps.at[i]);
+    for (int i = first;
+         i < compiled->steps.count && tried.count < MOST_KERNELS && may_band(&compiled->steps.at[i], shapes_vary);
          i++) {
         tried.members[tried.count++].kernel = compiled->steps.at[i].kernel;
         bindings += compiled->steps.at[i].kernel->bindings.count;
@@ -168,7 +199,7 @@ wf_banded wf_find_bands(wf_arena *arena, const wf_target *target, const wf_compi
             related = relate(&tried, &tried.members[j], compiled, uses);
         if (!related)
             break;
-        if (tried.local_bytes > best.local_bytes && size_bands(&tried))
+        if (tried.local_bytes > best.local_bytes && (shapes_vary ? size_varying_bands(&tried) : size_bands(&tried)))
             best = tried;
     }
     wf_banded banded = {best.count, WF_NEW(arena, wf_kernel, best.count),
@@ -178,8 +209,8 @@ wf_banded wf_find_bands(wf_arena *arena, const wf_target *target, const wf_compi
         int loops = 1;
         while (wf_lead_extent(one->kernel, loops) % best.units)
             loops++;
-        banded.kernels[i] =
-            wf_band_of(one->kernel, loops, wf_lead_extent(one->kernel, loops) / best.units * best.size, one->local);
+        banded.kernels[i] = wf_band_of(one->kernel, loops, wf_lead_extent(one->kernel, loops) / best.units * best.size,
+                                       best.largest, one->local);
     }
     return banded;
 }

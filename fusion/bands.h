@@ -14,6 +14,6 @@ typedef struct wf_banded {
 
 /* The longest run from step `first` on. `uses` has the number of steps that bind each buffer. */
 wf_banded wf_find_bands(wf_arena *arena, const wf_target *target, const wf_compiled *compiled, const int *uses,
-                        int first);
+                        int first, bool shapes_vary);
 
 #endif

@@ -112,7 +112,7 @@ static weft_tensor *transformed_filters(const wf_preparation *preparation, weft_
                  filter_weights(filters->context, width, WEFT_DIMS(1, points_for(width), 1, width)));
     weights = weft_reshape(weights, WEFT_DIMS(-1, height * width, 1));
     WF_CHECK_OPERANDS("contract", weights);
-    if (tiles >= TILES_PER_TAP * height * width)
+    if (!preparation->shapes_vary && tiles >= TILES_PER_TAP * height * width)
         weights->origin = WF_FROM_EXPANSION;
     return wf_prepare_contraction(preparation, weights, weft_reshape(filters, WEFT_DIMS(1, height * width, -1)),
                                   WF_BIT(1));

@@ -63,10 +63,12 @@ static wf_ref lanes_coordinate(const tile *self, const wf_nest_axis *axis, int v
 
 static wf_ref coordinate(wf_writer *writer, const wf_nest_axis *axis, int copy) {
     wf_ref start = wf_scale(&writer->ir, axis->counter, axis->unroll, 0);
-    if (axis->varies && axis->unroll > 1)
+    if (axis->unroll == 1)
+        return start;
+    if (axis->varies && !axis->fills_a_step)
         return wf_at_most(writer, wf_scale(&writer->ir, start, 1, copy), axis->extent - 1, true);
-    return wf_scale(&writer->ir, axis->varies ? start : wf_at_most(writer, start, axis->extent - axis->unroll, false),
-                    1, copy);
+    return wf_scale(&writer->ir, wf_at_most(writer, start, wf_max(axis->extent - axis->unroll, 0), axis->varies), 1,
+                    copy);
 }
 
 /* A `term` of -1 stands outside the reduced loops. */

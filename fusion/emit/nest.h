@@ -14,7 +14,8 @@ typedef struct wf_nest_axis {
     int unroll;
     bool lanes; /* each instance is a vector */
     bool reduced, varies;
-    wf_ref counter; /* of the steps */
+    bool fills_a_step; /* although it varies */
+    wf_ref counter;    /* of the steps */
 } wf_nest_axis;
 
 typedef struct wf_nest wf_nest;

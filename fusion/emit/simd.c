@@ -20,6 +20,30 @@ static int64_t cost_of(const wf_nest *nest) {
     return (int64_t)fmin(counts[0] * (wf_instance_cost(writer->kernel, false) + counts[1] * inside), 0x1p56);
 }
 
+/* The unrolled axis of a window whose extent varies, or NULL. Its instances share loads only if they are neighbours, so
+ * the kernel has a second body for the extents that do not fill a step. */
+static wf_nest_axis *sliding_rows(const wf_nest *nest, bool *fills_a_step) {
+    enum { MOST_AXES = 12 };
+    const wf_kernel *kernel = nest->writer->kernel;
+    wf_nest_axis *rows = NULL;
+    WF_EACH (axis, nest->axes)
+        rows = axis->varies && axis->unroll > 1 && !axis->lanes && !axis->reduced ? axis : rows;
+    *fills_a_step = rows && rows->extent >= rows->unroll;
+    return kernel->passes && !kernel->contraction.sum && nest->axes.count <= MOST_AXES ? rows : NULL;
+}
+
+/* From the axis `cut` inwards. Closes every open scope. */
+static void write_loops(wf_nest *nest, int cut) {
+    for (int i = cut; i < nest->axes.count; i++) {
+        nest->axes.at[i].counter = 0;
+        if (!nest->axes.at[i].reduced)
+            wf_open_axis(nest, &nest->axes.at[i], i == cut ? "begin" : NULL, i == cut ? "end" : NULL, 1);
+    }
+    wf_write_tile(nest);
+    while (nest->writer->depth)
+        wf_close_scope(nest->writer);
+}
+
 wf_scheduled wf_schedule_simd(wf_emission *emission, wf_kernel *kernel) {
     wf_nest nest = {0};
     int width = wf_tile_for_simd(emission->arena, emission->target, kernel, &nest), free_axes = 0;
@@ -41,23 +65,27 @@ wf_scheduled wf_schedule_simd(wf_emission *emission, wf_kernel *kernel) {
     /* The axes that are not reduced come first. Where sizes vary, the cut must not depend on them. */
     int64_t cost = cost_of(&nest), outer = 1, steps = 1;
     int64_t wanted = wf_min(cost / LEAST_ITEM_COST + 1, (int64_t)ITEMS_PER_UNIT * emission->target->compute_units);
+    bool overlaps;
+    wf_nest_axis *rows = sliding_rows(&nest, &overlaps);
     int cut = 0;
-    if (kernel->bands) {
-        nest.band = wf_named_variable(writer, "item", kernel->bands, false);
-        wanted = 1;
-    }
+    if (kernel->bands)
+        nest.band = wf_named_variable(writer, "item", kernel->bands, varies);
     for (; cut < free_axes; outer *= steps, cut++) {
-        steps = wf_axis_steps(&nest.axes.at[cut], width);
-        if (cut == free_axes - 1 || (varies ? nest.axes.at[cut].varies : outer * steps >= wanted))
+        const wf_nest_axis *axis = &nest.axes.at[cut];
+        steps = axis == rows && !overlaps ? axis->extent : wf_axis_steps(axis, width);
+        if (cut == free_axes - 1 || kernel->bands || (varies ? axis->varies : outer * steps >= wanted))
             break;
     }
-    int64_t pieces = wf_min(wf_ceil_div(wanted, outer), steps);
+    int64_t pieces = kernel->bands ? 1 : wf_min(wf_ceil_div(wanted, outer), steps);
     wf_decode_axes(&nest, cut, "outer");
-    for (int i = cut; i < free_axes; i++)
-        wf_open_axis(&nest, &nest.axes.at[i], i == cut ? "begin" : NULL, i == cut ? "end" : NULL, 1);
-    wf_write_tile(&nest);
-    while (writer->depth)
-        wf_close_scope(writer);
+    if (rows) {
+        wf_open_scope(writer, WF_TEXT(writer, "if (%s)", wf_size(writer, overlaps, true)));
+        rows->fills_a_step = true;
+        write_loops(&nest, cut);
+        wf_open_scope(writer, "else");
+        rows->unroll = 1;
+    }
+    write_loops(&nest, cut);
     const char *source = wf_fill(emission->arena, wf_cl_simd, "PIECES", wf_size(writer, pieces, varies), "STEPS",
                                  wf_size(writer, steps, varies), "BODY", wf_written(writer), NULL);
     return (wf_scheduled){writer, source, outer * pieces, 1, cost};

@@ -143,7 +143,10 @@ static void tile_reduction(tiler *self, wf_nest_axis *lanes, int width, const wf
     if (window && (windowed || lanes->reduced))
         unroll_if_short(self, window, windowed || shares ? MOST_WINDOW : WF_TINY_EXTENT);
     wf_nest_axis *axis = rows && (windowed || shares) ? rows : lanes;
-    most = (axis->reduced || axis->varies ? most / 2 : self->instances > 1 ? 2 * most : most) / self->instances;
+    most = (axis->reduced || (axis->varies && axis->lanes) ? most / 2
+            : self->instances > 1                          ? 2 * most
+                                                           : most) /
+           self->instances;
     most = wf_max(wf_min(most, affordable(self, axis)), 1);
     unroll(self, axis, best_unroll(axis, axis->lanes ? wf_ceil_div(axis->extent, width) : axis->extent, most));
 }

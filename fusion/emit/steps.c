@@ -73,15 +73,15 @@ static wf_step join(wf_emission *emission, const wf_step *steps, const wf_banded
 void wf_emit_steps(wf_arena *arena, const wf_compile_request *request, wf_compiled *compiled) {
     const wf_target *target = request->target;
     wf_emission emission = {arena, target, request->history, compiled};
-    bool bands = target->schedule == WEFT_SCHEDULE_SIMD && !target->unfused &&
-                 !(request->history && request->history->shapes_vary);
+    bool bands = target->schedule == WEFT_SCHEDULE_SIMD && !target->unfused;
+    bool shapes_vary = request->history && request->history->shapes_vary;
     int *uses = WF_NEW(arena, int, compiled->buffers.count), kept = 0;
     WF_EACH (step, compiled->steps)
         for (int i = 0; i < step->binding_count; i++)
             uses[step->bindings[i].buffer]++;
     for (int i = 0; i < compiled->steps.count;) {
         wf_step step = compiled->steps.at[i];
-        wf_banded banded = bands ? wf_find_bands(arena, target, compiled, uses, i) : (wf_banded){0};
+        wf_banded banded = bands ? wf_find_bands(arena, target, compiled, uses, i, shapes_vary) : (wf_banded){0};
         if (banded.count) {
             step = join(&emission, &compiled->steps.at[i], &banded);
         } else if (step.kind == WF_STEP_DEVICE && step.kernel) {

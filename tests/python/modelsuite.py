@@ -85,7 +85,10 @@ INPUTS = {
 }
 # minilm_seeded is no part of the suite: it stands in for MiniLM where nothing can be downloaded.
 NAMES = [name for name in INPUTS if name != "minilm_seeded"]
-TORCH_MODELS = ["resnet50", "mobilenet_v2", "minilm_seeded"]
+# Nor are these, from torchvision. Nothing is tuned to them, so that they show what other models can expect.
+HELD_OUT = ["efficientnet_b0", "densenet121", "shufflenet_v2_x1_0", "squeezenet1_1", "swin_t"]
+INPUTS |= dict.fromkeys(HELD_OUT, INPUTS["resnet50"])
+TORCH_MODELS = ["resnet50", "mobilenet_v2", "minilm_seeded", *HELD_OUT]
 
 
 def _seeded_minilm():
