@@ -43,6 +43,9 @@ static bool recognise(wf_arena *arena, const wf_roles *roles, convolution *found
     uint64_t image_axis_of[WEFT_MAX_RANK] = {0}, masks[WEFT_MAX_RANK];
     int spatial = 0, count = 0;
     for (int i = 0; i < image->op.rank; i++) {
+        /* A stride that leaves room for one window may skip the rest of the axis. */
+        if (wf_at(&ir, point.at[i])->high + 1 != image->op.extents[i])
+            return false;
         uint64_t axes = axes_in(&ir, &top, roles->shape.count, point.at[i]);
         if (__builtin_popcountll(axes) > 1) {
             if (spatial == 2 || __builtin_popcountll(axes) != 2 || !(axes & roles->rows) || !(axes & roles->depth))

@@ -342,7 +342,8 @@ void wf_write_tile(wf_nest *nest) {
         for (wf_ref ref = 1; ref < kernel->ir.code.count; ref++)
             if (wf_at(&kernel->ir, ref)->kind == WF_IR_REDUCE && wf_at(&kernel->ir, ref)->pass == pass)
                 WF_PUSH(writer->arena, reductions, ref);
-        write_pass(&self, reductions.at, reductions.count);
+        if (reductions.count)
+            write_pass(&self, reductions.at, reductions.count);
     }
     write_stores(&self, false);
     write_stores(&self, true);

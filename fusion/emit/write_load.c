@@ -174,8 +174,8 @@ wf_word wf_write_load(wf_writer *writer, wf_ref load) {
     bool masked = predicate && wf_width_of(writer, predicate) > 1;
     bool partial = address.width > 1 && writer->lanes && address.binding != writer->whole_binding;
     wf_address words;
-    wf_ref byte = predicate || (partial && !address.spread) ? 0 : wf_byte_in_words(writer, &address, &words);
-    if (byte)
+    wf_ref byte = predicate ? 0 : wf_byte_in_words(writer, &address, &words);
+    if (byte && (words.spread || !partial))
         return read_byte_of_word(writer, &words, byte);
     if (address.spread || masked || partial) {
         wf_word value = address.spread ? read_scattered(writer, &address, predicate) : wf_write(writer, address.first);

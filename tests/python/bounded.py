@@ -207,7 +207,9 @@ class Graph:
         made = dict(given)
         for node in (node for node in self.nodes() if node not in given):
             if self.op(node) in LEAVES:
-                made[node] = getattr(context, self.op(node))(node.value)
+                # Every other tensor is wrapped, so that lazy graphs mix fixed and changing values too.
+                wraps = self.op(node) == "tensor" and len(made) % 2 and node.value.flags.c_contiguous
+                made[node] = getattr(context, "wrap" if wraps else self.op(node))(node.value)
             else:
                 made[node] = getattr(w, node.op)(*self._call(node, made, context))
         return [made[output] for output in self.outputs]

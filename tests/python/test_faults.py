@@ -1,5 +1,7 @@
 """Kinds of fault that users of other tensor runtimes have met. docs/testing.md says where the rest are tested."""
 
+import ctypes
+import mmap
 import os
 import shutil
 import subprocess
@@ -229,3 +231,15 @@ def test_loading_and_unloading_the_library(tmp_path):
         print("alive")
     """
     assert run_script(script) == "alive"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it protects a page")
+def test_a_short_row_of_pixels_is_not_read_past_its_end(simd):
+    memory = mmap.mmap(-1, 17 * mmap.PAGESIZE)
+    whole = np.frombuffer(memory, np.uint8)[: -mmap.PAGESIZE]
+    whole[:] = np.random.default_rng(0).integers(0, 256, whole.size)
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(whole.ctypes.data + whole.size), mmap.PAGESIZE, 0) == 0
+    program = simd.program(lambda x, at: w.take_along(x, at, 2), [("u8", (-1, -1, 4)), ("i32", (1, -1, 1))])
+    for width in [64, 32, 8, 4]:
+        pixels, channels = whole.reshape(-1, width, 4), np.arange(width, dtype=np.int32).reshape(1, -1, 1) % 3
+        np.testing.assert_array_equal(program(pixels, channels)[0], np.take_along_axis(pixels, channels, 2))

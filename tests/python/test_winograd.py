@@ -102,9 +102,7 @@ def test_new_shapes_stop_compiling(simd):
 
 
 @long
-@pytest.mark.parametrize(
-    "settings", [{"stride": [2, 1]}, {"dilation": [1, 2]}, {"groups": 2}, {"window": (3, 1)}, {"window": (3, 4)}]
-)
+@pytest.mark.parametrize("settings", [{"stride": [2, 1]}, {"dilation": [1, 2]}, {"groups": 2}, {"window": (3, 4)}])
 def test_other_convolutions_stay_direct(simd, settings):
     (plan,) = check(simd, lambda n, x: n.conv(x, 64, **settings), [(1, 64, 20, 20)])
     assert not transforms(plan)
@@ -142,3 +140,16 @@ def test_transforms_too_large_for_the_device_take_the_fallback(monkeypatch):
 def test_narrower_vectors(monkeypatch, vector_bytes):
     monkeypatch.setenv("WEFT_VECTOR_BYTES", str(vector_bytes))
     check_transformed(new_context(**CONFIGURATIONS["simd"]), residual, [(1, 48, 18, 21)], convolutions=2)
+
+
+@pytest.mark.parametrize("window", [(3, 3), (1, 3)])
+def test_a_stride_that_leaves_one_row_and_skips_the_rest(simd, window):
+    check(simd, lambda n, x: n.conv(x, 128, window, stride=[2, 1]), [(1, 128, 2, 150)])
+
+
+@pytest.mark.parametrize(
+    "shape, window",
+    [((2, 128, 101), (5,)), *(pytest.param((1, 128, 19, 22), window, marks=long) for window in [(5, 1), (1, 5)])],
+)
+def test_one_axis(simd, shape, window):
+    check_transformed(simd, lambda n, x: n.relu(n.conv(x, 128, window) + x), [shape])
