@@ -78,9 +78,9 @@ static void TYPED(transpose)(T *to, int64_t to_pitch, const T *from, int64_t fro
         }
 }
 
-/* Whether the block is whole, and lies in memory with its rows side by side. */
+/* Whether the block is whole, needs no widening, and lies in memory with its rows side by side. */
 WF_INLINE bool TYPED(is_transposed)(const wf_access *at) {
-    return sizeof(T) == sizeof(WIDE) && at->row_stride == 1 && wf_abs(at->lane_stride) >= SIDE && !at->row_offsets &&
+    return sizeof(T) >= sizeof(int32_t) && at->row_stride == 1 && wf_abs(at->lane_stride) >= SIDE && !at->row_offsets &&
            !at->lane_offsets && !at->mask && at->rows >= SIDE && at->lanes >= SIDE &&
            at->end_row - at->first_row == at->rows && at->end_lane - at->first_lane == at->lanes;
 }
