@@ -128,18 +128,22 @@ FUNCTION T OWN(log_or_special)(T x, T ordinary) {
     return x < (T)(0.0f) ? WF_NAN : result;
 }
 
-/* log(x) + correction, the correction being tiny. */
-FUNCTION T OWN(corrected_log)(T x, T correction) {
-    T f = OWN(log_fraction)(x);
-    T exponent = OWN(log_exponent)(x);
+/* (log(1 + f) - f) / f^2 for such a fraction. */
+FUNCTION T OWN(log_series)(T f) {
     T p = f * 0.0874257162f - 0.143128365f;
     p = p * f + 0.149174452f;
     p = p * f - 0.165696934f;
     p = p * f + 0.199620545f;
     p = p * f - 0.250017941f;
     p = p * f + 0.333339512f;
-    p = p * f - 0.499999911f;
-    T tail = p * f * f + (exponent * WF_LN2_LOW + correction);
+    return p * f - 0.499999911f;
+}
+
+/* log(x) + correction, the correction being tiny. */
+FUNCTION T OWN(corrected_log)(T x, T correction) {
+    T f = OWN(log_fraction)(x);
+    T exponent = OWN(log_exponent)(x);
+    T tail = OWN(log_series)(f) * f * f + (exponent * WF_LN2_LOW + correction);
     return OWN(log_or_special)(x, exponent * WF_LN2_HIGH + (tail + f));
 }
 
@@ -192,6 +196,21 @@ FUNCTION T OWN(pow)(T x, T y) {
     result = AS_T(AS_U(result) | (odd & AS_U(x)));
     result = ((x < (T)(0.0f)) & (a < WF_INFINITY) & (nearest != size)) ? WF_NAN : result;
     return y == (T)(0.0f) ? (T)(1.0f) : result;
+}
+
+/* pow for a y between 0 and 3 that is not whole, such as a gamma. It magnifies the logarithm's error little, so only
+ * its product with the exponent has to be exact. */
+FUNCTION T OWN(low_pow)(T x, T y) {
+    T a = OWN(magnitude)(x);
+    T f = OWN(log_fraction)(a);
+    T exponent = OWN(log_exponent)(a);
+    T logarithm = OWN(log_series)(f) * f * f + f;
+    T rounded = y * (logarithm * WF_LOG2_E + exponent) + WF_ROUND_254;
+    T doublings = FUSED(y, exponent, WF_ROUND_254 - rounded);
+    T r = FUSED(doublings, (T)(0.693147182f), y * logarithm);
+    T result = OWN(scaled_exp)(r, OWN(at_least)(OWN(at_most)(rounded, WF_ROUND_254 + 200), WF_ROUND_254 - 200));
+    result = x < (T)(0.0f) ? WF_NAN : result;
+    return ((a > (T)(0.0f)) & (a < WF_INFINITY)) ? result : a;
 }
 
 /* sin(x + quarters * pi / 2) for |x| <= WF_LARGE_ANGLE, where three parts of pi / 2 leave an accurate remainder. */

@@ -132,6 +132,25 @@ static double repeats(const grouper *self, const request *wanted) {
     return (double)wf_variables_extent(&open->ir, loops) / (double)wf_elements(tensor_at(self, wanted->node));
 }
 
+/* Whether another request of its group runs along a short axis where this one picks a place, as when a pixel's colours
+ * are mixed. Once that loop is unrolled, the two ask for the same. */
+static bool picks_from_another(const grouper *self, const request *wanted) {
+    const wf_ir *ir = &self->open.at[wanted->group].ir;
+    for (const request *other = self->requests[wanted->node]; other; other = other->next) {
+        bool picks = other != wanted && other->group == wanted->group && other->operand == wanted->operand &&
+                     other->point.valid == wanted->point.valid;
+        for (int i = 0; picks && i < WEFT_MAX_RANK; i++) {
+            const wf_instruction *theirs = wf_at(ir, other->point.at[i]);
+            picks = other->point.at[i] == wanted->point.at[i] ||
+                    (theirs->kind == WF_IR_VARIABLE && theirs->high < WF_TINY_EXTENT &&
+                     !wf_at(ir, wanted->point.at[i])->variables);
+        }
+        if (picks)
+            return true;
+    }
+    return false;
+}
+
 static bool widens(const weft_tensor *tensor) {
     return tensor->op.primitive == WF_CAST &&
            weft_dtype_size(tensor->inputs[0]->op.dtype) < weft_dtype_size(tensor->op.dtype);
@@ -156,7 +175,7 @@ static bool computed_by_readers(const grouper *self, int node) {
             return false;
         one_group &= wanted->group == first->group;
         operand |= wanted->operand;
-        total += repeats(self, wanted);
+        total += count <= MOST_REQUESTS && picks_from_another(self, wanted) ? 0 : repeats(self, wanted);
     }
     if (movement)
         return true;

@@ -83,8 +83,16 @@ static wf_ref fit(wf_ir *ir, wf_ref value, weft_dtype dtype) {
     return with_number(ir, WF_SHIFT_RIGHT, with_number(ir, WF_SHIFT_LEFT, value, 32 - bits), 32 - bits);
 }
 
+/* The exponents that cl/math.cl's low_pow takes. */
+static bool is_low_exponent(const wf_instruction *exponent) {
+    if (exponent->kind != WF_IR_LITERAL || exponent->dtype != WEFT_F32)
+        return false;
+    double value = wf_literal_value(WEFT_F32, (wf_literal)exponent->number);
+    return value > 0 && value < 3 && value != floor(value);
+}
+
 wf_ref wf_compute(wf_ir *ir, wf_scalar scalar, weft_dtype dtype, wf_ref a, wf_ref b) {
-    wf_ref result = raw(ir, scalar, a, b);
+    wf_ref result = raw(ir, scalar == WF_POW && is_low_exponent(wf_at(ir, b)) ? WF_LOW_POW : scalar, a, b);
     bool stays_in_range = wf_scalars[scalar].compares || scalar == WF_MAXIMUM || scalar == WF_MINIMUM;
     return stays_in_range ? result : fit(ir, result, dtype);
 }

@@ -46,8 +46,12 @@ static void unroll(tiler *self, wf_nest_axis *axis, int64_t count) {
     self->instances *= axis->reduced ? 1 : count;
 }
 
+static bool is_short(const wf_nest_axis *axis, int64_t most) {
+    return !axis->varies && !axis->lanes && axis->unroll == 1 && axis->extent <= most;
+}
+
 static void unroll_if_short(tiler *self, wf_nest_axis *axis, int64_t most) {
-    if (!axis->varies && !axis->lanes && axis->unroll == 1 && axis->extent <= wf_min(most, affordable(self, axis)))
+    if (is_short(axis, wf_min(most, affordable(self, axis))))
         unroll(self, axis, axis->extent);
 }
 
@@ -170,10 +174,15 @@ static int tile_map(tiler *self, int width) {
     WF_EACH (axis, self->nest->axes)
         if (axis->loops & choosing && !axis->lanes && !axis->varies)
             unroll(self, axis, axis->extent);
-    /* Short axes that lie between the lanes, or that share loads, such as a pixel's colours. */
-    for (int i = self->nest->axes.count - 1; i >= 0; i--)
-        if (!self->nest->axes.at[i].reduced && self->outside <= MOST_TILE_COST / WF_TINY_EXTENT)
-            unroll_if_short(self, &self->nest->axes.at[i], WF_TINY_EXTENT);
+    /* Short axes that lie between the lanes, or that share loads, such as a pixel's colours. The first is worth
+     * a larger tile: rolled, it would store lane by lane and repeat what the colours share. */
+    for (int i = self->nest->axes.count - 1; i >= 0; i--) {
+        wf_nest_axis *axis = &self->nest->axes.at[i];
+        if (self->instances == 1 && !loops[1] && self->outside <= MOST_TILE_COST && is_short(axis, WF_TINY_EXTENT))
+            unroll(self, axis, axis->extent);
+        else if (!axis->reduced && self->outside <= MOST_TILE_COST / WF_TINY_EXTENT)
+            unroll_if_short(self, axis, WF_TINY_EXTENT);
+    }
     wf_nest_axis *rows = last_axis(self, false);
     int64_t vectors = wf_ceil_div(lanes->extent, width),
             room = wf_min(CHAINS / self->instances, affordable(self, lanes));

@@ -64,8 +64,9 @@
     ROW(SHIFT_RIGHT, shift_right, 2, INTEGERS, SAME,  NONE, \
         WF_SHIFTS(b) ? a >> (b & (T)(BITS - 1)) : (a >> (BITS - 1)) >> 1)
 
-/* Only kernels hold these, on f32 alone: a half's 16 bits travel as the low bits of an f32. */
+/* Only kernels hold these, on f32 alone. A half's 16 bits travel as the low bits of an f32. */
 #define WF_KERNEL_SCALARS(ROW) \
+    ROW(LOW_POW,     low_pow,     2, FLOATS,   SAME,  OWN(low_pow)(a, b), NONE) \
     ROW(WIDEN_F16,   widen_f16,   1, SINGLE,   SAME,  OWN(widen_f16)(a), NONE) \
     ROW(NARROW_F16,  narrow_f16,  1, SINGLE,   SAME,  OWN(narrow_f16)(a), NONE) \
     ROW(NARROW_BF16, narrow_bf16, 1, SINGLE,   SAME,  OWN(narrow_bf16)(a), NONE)

@@ -88,6 +88,20 @@ static void pow_is_close(void **state) {
     assert_true(worst <= 4);
 }
 
+static void low_pow_is_close(void **state) {
+    (void)state;
+    double worst = 0;
+    const float exponents[] = {0x1p-149f, 0.1f, 1 / 2.4f, 1 / 2.2f, 0.75f, 1.5f, 2.2f, 2.4f, 2.9999998f};
+    for (const float *y = exponents; y < exponents + WF_COUNT(exponents); y++) {
+        for (size_t i = 0; i < 2 * WF_COUNT(edges); i++)
+            worst = fmax(worst, ulps(wf_low_pow(edge(i), *y), pow((double)edge(i), (double)*y)));
+        for (uint32_t bits = 1; bits < wf_bits_of_float(INFINITY); bits += SWEEP_STEP)
+            worst = fmax(worst, ulps(wf_low_pow(float_of(bits), *y), pow((double)float_of(bits), (double)*y)));
+    }
+    print_message("low_pow: %.2f ULPs\n", worst);
+    assert_true(worst <= 4);
+}
+
 /* The value of a positive 16-bit float; infinity's pattern gives the power of two that it displaces. */
 static double decode(uint32_t bits, int fraction_bits) {
     int exponent = (int)(bits >> fraction_bits), bias = (1 << (14 - fraction_bits)) - 1;
@@ -132,6 +146,7 @@ int main(void) {
         cmocka_unit_test(unary_functions_are_close),
         cmocka_unit_test(limits_are_exact),
         cmocka_unit_test(pow_is_close),
+        cmocka_unit_test(low_pow_is_close),
         cmocka_unit_test(narrowing_rounds_to_even),
         cmocka_unit_test(widening_is_exact),
     };

@@ -42,6 +42,7 @@ WF_INLINE char *row_of(const wf_view *view, int row) {
 
 #undef OWN
 #define OWN(name) name
+#define low_pow(a, b) NONE
 #define widen_f16(a) NONE
 #define narrow_f16(a) NONE
 #define narrow_bf16(a) NONE
