@@ -69,3 +69,11 @@ def test_borders_are_added_around_pixels_that_are_stored_once():
 def test_narrow_values_are_counted_before_they_are_binned(every_ctx, dtype, count):
     x = every_ctx.tensor(pixels(count) // 2 - np.int16(0 if dtype == "u8" else 30), dtype)
     same(w.histogram(x, 16, -20, 76).numpy(), np.histogram(np.float64(x.numpy()), 16, (-20, 76))[0])
+
+
+@pytest.mark.parametrize("gamma", [1 / 2.2, 2.4])
+def test_a_gamma_is_as_close_as_any_power(every_ctx, gamma):
+    x = np.float32([*np.geomspace(1e-15, 1e15, 200), 0, -0.0, -1, np.inf, -np.inf, np.nan])
+    with np.errstate(invalid="ignore"):
+        expected = np.float64(x) ** np.float64(np.float32(gamma))
+    np.testing.assert_allclose(w.pow_scalar(every_ctx.tensor(x), gamma).numpy(), expected, rtol=4 * 2.0**-23)
