@@ -35,6 +35,7 @@ from tasks import Task
 
 LARGEST_ERROR = 1e-4
 NATIVE_BLAS = ["numpy", "pytorch", "xla"]
+OPENCL_RUNTIMES = ["tinygrad", "opencv"]
 PEERS = {
     "weft": ("Weft", partial(peers.weft, device="opencl")),
     "fallback": ("Weft, fallback", partial(peers.weft, device="cpu")),
@@ -185,7 +186,10 @@ class Report:
 
     def googlenet(self):
         task = tasks.googlenet()
-        self._products(f"GoogLeNet's {len(task.shapes)} matrix products", task)
+        results = self._products(f"GoogLeNet's {len(task.shapes)} matrix products", task)
+        native = min(filter(None, (slowness(results, peer, "weft") for peer in NATIVE_BLAS)), default=None)
+        self.target("GoogLeNet: speed / CLBlast", slowness(results, "clblast", "weft"), "at least", 5)
+        self.target("GoogLeNet: speed / best native BLAS", native, "at least", 1)
 
     def apps(self, *names):
         devices = {"weft": "opencl", "fallback": "cpu"}
@@ -235,6 +239,7 @@ class Report:
         counts = ["kernels", "cpu_groups", "allocations", "compiles"]
         on_device, relative = ["device ms"] * self.options.gpu, {peer: [] for peer in contestants}
         print_heading("Models", ["model", "runtime", "ms", "time / ONNX Runtime's", *on_device, "error", *counts])
+        leads = []
         for name in names or modelsuite.NAMES:
             results = self._model_results(name, contestants)
             for peer, result in results.items():
@@ -242,12 +247,19 @@ class Report:
                 speed = [result.ms, relative[peer][-1], *[result.device_ms] * self.options.gpu]
                 print_row([name, label(peer), *speed, result.error, *map(result.counts.get, counts)])
             self._model_targets(name, results)
+            leads.append(min(filter(None, (slowness(results, peer, "weft") for peer in OPENCL_RUNTIMES)), default=None))
         for peer in contestants:
             if len(ratios := list(filter(None, relative[peer]))) > 1 and peer != "onnxruntime":
                 mean, blanks = statistics.geometric_mean(ratios), [None] * (len(on_device) + 1 + len(counts))
                 print_row([f"geometric mean of {len(ratios)}", label(peer), None, mean, *blanks])
                 if peer == "fallback":
                     self.target("fallback: speed / ONNX Runtime's, geometric mean", 1 / mean, "at least", 0.5)
+                if peer == "weft":
+                    self.target("speed / ONNX Runtime's, geometric mean", 1 / mean, "at least", 1.5)
+                    self.target("speed / ONNX Runtime's, slowest model", 1 / max(ratios), "at least", 0.9)
+        if len(leads := list(filter(None, leads))) > 1:
+            figure = f"speed / the faster OpenCL runtime's, geometric mean of {len(leads)}"
+            self.target(figure, statistics.geometric_mean(leads), "at least", 5)
         self.print_notes()
 
     def _available(self, names):
