@@ -1,6 +1,6 @@
-/* The slow paths of vector access, for one element type: at a buffer's ends, and where fewer lanes exist. */
-static __attribute__((noinline)) $TYPE$WIDTH $NAME_load_$TYPE(__global const $TYPE *buffer, long size, long first,
-                                                              long stride) {
+/* The slow paths of vector access, for one type and address space: at a buffer's ends, and where fewer lanes exist. */
+static __attribute__((noinline)) $TYPE$WIDTH $NAME_load_$TYPE$SPACE($SPACE const $TYPE *buffer, long size, long first,
+                                                                    long stride) {
     $TYPE lanes[$WIDTH];
 #pragma unroll 1
     for (int lane = 0; lane < $WIDTH; lane++, first += stride)
@@ -8,8 +8,8 @@ static __attribute__((noinline)) $TYPE$WIDTH $NAME_load_$TYPE(__global const $TY
     return vload$WIDTH(0, lanes);
 }
 
-static __attribute__((noinline)) void $NAME_store_$TYPE(__global $TYPE *first, long stride, $TYPE$WIDTH values,
-                                                        int count) {
+static __attribute__((noinline)) void $NAME_store_$TYPE$SPACE($SPACE $TYPE *first, long stride, $TYPE$WIDTH values,
+                                                              int count) {
     $TYPE lanes[$WIDTH];
     vstore$WIDTH(values, 0, lanes);
 #pragma unroll 1

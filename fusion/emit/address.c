@@ -81,12 +81,12 @@ const char *wf_move_vector(wf_writer *writer, const wf_address *address, const c
 }
 
 const char *wf_slow_path(wf_writer *writer, const wf_address *address, const char *verb) {
-    const char *type = wf_type_name(address->dtype, 1);
-    if (!strstr(wf_text_string(&writer->helpers), WF_TEXT(writer, "_load_%s(", type)))
-        wf_text_add(
-            &writer->helpers, "%s",
-            wf_fill(writer->arena, wf_cl_lanes, "TYPE", type, "WIDTH", WF_TEXT(writer, "%d", writer->width), NULL));
-    return WF_TEXT(writer, "$NAME_%s_%s", verb, type);
+    const char *type = wf_type_name(address->dtype, 1), *space = wf_space_of(writer, address);
+    if (!strstr(wf_text_string(&writer->helpers), WF_TEXT(writer, "_load_%s%s(", type, space)))
+        wf_text_add(&writer->helpers, "%s",
+                    wf_fill(writer->arena, wf_cl_lanes, "SPACE", space, "TYPE", type, "WIDTH",
+                            WF_TEXT(writer, "%d", writer->width), NULL));
+    return WF_TEXT(writer, "$NAME_%s_%s%s", verb, type, space);
 }
 
 void wf_prefetch(wf_writer *writer, const wf_address *address, wf_word pointer) {

@@ -153,3 +153,14 @@ def test_a_stride_that_leaves_one_row_and_skips_the_rest(simd, window):
 )
 def test_one_axis(simd, shape, window):
     check_transformed(simd, lambda n, x: n.relu(n.conv(x, 128, window) + x), [shape])
+
+
+@long
+def test_a_larger_shape_transforms_more_layers(simd):
+    """Kernels are matched across shapes by their order, so here the channels seem to vary too."""
+
+    def network(n, x):
+        return n.pointwise(n.conv(n.conv(n.pointwise(x, 24), 24), 40, (5, 5)), 8)
+
+    plans = check(simd, network, [(1, 8, 13, 9)], [(1, 8, 30, 33)], [(1, 8, 21, 18)])
+    assert [transforms(plan) for plan in plans] == [2, 4, 4]
