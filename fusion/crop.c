@@ -5,10 +5,20 @@
 enum { CROPS_TILES = 1 }; /* the form of a WF_SLICE */
 
 weft_tensor *wf_crop(weft_tensor *x, int axis, int64_t extent) {
-    if (x->status != WEFT_OK || x->op.extents[axis] == extent)
+    if (x->status != WEFT_OK)
         return x;
     wf_op op = wf_op_of(WF_SLICE, x->op.dtype, weft_tensor_shape(x));
     op.form = CROPS_TILES;
+    op.axis = axis;
+    op.step = 1;
+    op.extents[axis] = extent;
+    return wf_node(x->context, &op, 1, &x);
+}
+
+weft_tensor *wf_pad_to(weft_tensor *x, int axis, int64_t extent) {
+    if (x->status != WEFT_OK)
+        return x;
+    wf_op op = wf_op_of(WF_PAD, x->op.dtype, weft_tensor_shape(x));
     op.axis = axis;
     op.step = 1;
     op.extents[axis] = extent;
@@ -29,7 +39,7 @@ static weft_tensor *uncropped(weft_tensor *x, int axis, int64_t extent) {
         return wf_literal_node(x->context, x->op.dtype, shape, x->op.literal);
     if (x->op.primitive == WF_EXPAND && !x->storage && x->inputs[0]->op.extents[axis] == 1)
         return weft_expand(x->inputs[0], shape);
-    return weft_pad(x, axis, 0, extent - x->op.extents[axis], 0);
+    return wf_pad_to(x, axis, extent);
 }
 
 weft_tensor *wf_before_crop(const wf_op *op, int count, weft_tensor *const *inputs) {

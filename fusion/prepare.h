@@ -42,7 +42,9 @@ bool wf_is_row_major(wf_arena *arena, const weft_tensor *x);
 weft_tensor *wf_row_major(wf_arena *arena, weft_tensor *x);
 weft_tensor *wf_stored(wf_arena *arena, weft_tensor *x);
 
-/* The first `extent` of x along an axis that was computed in whole tiles. */
+/* Zeros appended to fill whole tiles, and the first `extent` of what was computed in them. Both make a node even where
+ * it changes nothing, so that kernels have one form for all extents. */
+weft_tensor *wf_pad_to(weft_tensor *x, int axis, int64_t extent);
 weft_tensor *wf_crop(weft_tensor *x, int axis, int64_t extent);
 /* The op applied before such a crop of one of its inputs, or NULL if there is none that it can pass. */
 weft_tensor *wf_before_crop(const wf_op *op, int count, weft_tensor *const *inputs);

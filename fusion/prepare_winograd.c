@@ -157,7 +157,7 @@ weft_tensor *wf_prepare_winograd(const wf_preparation *preparation, const wf_rol
             tiles[i] = wf_ceil_div(extents[i], TILE);
             points[i] = points_for(taps[i]);
             padded.at[wf_next_bit(found.positions[i], 0)] = tiles[i] * TILE;
-            x = weft_pad(x, 1 + i, 0, tiles[i] * TILE - extents[i], 0);
+            x = wf_pad_to(x, 1 + i, tiles[i] * TILE + taps[i] - 1);
         }
         x = weft_window(x, 1 + i, points[i], TILE, 1);
     }
@@ -170,6 +170,7 @@ weft_tensor *wf_prepare_winograd(const wf_preparation *preparation, const wf_rol
     x = wf_unpermute(x, padded,
                      WF_AXIS_ORDER(rank, found.batch, found.positions[0], found.positions[1], roles->columns));
     for (int i = 0; i < 2 && found.taps[i]; i++)
-        x = wf_crop(x, wf_next_bit(found.positions[i], 0), extents[i]);
+        if (extents[i] % TILE || preparation->shapes_vary)
+            x = wf_crop(x, wf_next_bit(found.positions[i], 0), extents[i]);
     return x;
 }
