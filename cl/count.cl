@@ -6,10 +6,10 @@ FUNCTION void OWN(clear_counts)(GLOBAL T *counts, int64_t length) {
         counts[i] = 0;
 }
 
-/* Half as many increments, in a square table whose rows and columns then add up to the counts. */
-FUNCTION void OWN(count_pairs)(GLOBAL const unsigned char *restrict keys, int64_t length, GLOBAL T *restrict pairs,
-                               GLOBAL T *restrict counts) {
+/* Half as many increments, in a square table after the counts, whose rows and columns add up to them. */
+FUNCTION void OWN(count_pairs)(GLOBAL const unsigned char *keys, int64_t length, GLOBAL T *counts) {
     enum { STEP = 16 };
+    GLOBAL T *pairs = counts + 256;
     OWN(clear_counts)(pairs, WF_BYTE_PAIRS);
     int64_t at = 0;
     for (; at + STEP <= length; at += STEP) {
@@ -35,7 +35,7 @@ PASS(count_keys) {
     GLOBAL const unsigned char *bytes = buffers[1];
     OWN(clear_counts)(counts, p.levels);
     if (p.in_pairs) {
-        OWN(count_pairs)(bytes + first, end - first, counts + p.levels, counts);
+        OWN(count_pairs)(bytes + first, end - first, counts);
     } else if (p.key_bytes == 1) {
         for (int64_t i = first; i < end; i++)
             counts[bytes[i]]++;

@@ -13,6 +13,9 @@ DRIVERS = glob.glob("/usr/lib*/oclgrind/liboclgrind-rt-icd.so")
 FINDING = re.compile(r"^.*(data race|Invalid (read|write)|divergence|OCLGRIND FATAL|Unaligned).*(\n.*){0,12}", re.M)
 TESTS = [
     "test_fusion.py",
+    "test_pixels.py::test_channels_are_mixed_in_place",
+    "test_pixels.py::test_columns_are_taken_from_near_and_far",
+    "test_pixels.py::test_a_table_for_every_level",
     "test_structure.py::test_a_product",
     "test_structure.py::test_concat_and_take",
     "test_faults.py::test_an_index_out_of_range_is_an_error",
