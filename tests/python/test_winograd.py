@@ -98,7 +98,8 @@ def test_new_shapes_stop_compiling(simd):
     for extents in rng.integers(20, 100, (60, 2)):
         x = rng.standard_normal((1, 3, *extents)).astype(np.float32)
         np.testing.assert_allclose(program(x)[0], network(Layers(), x.astype(np.float64)), atol=1e-4)
-    assert (simd.stats() - before).compiles <= 8
+    # After the first shape, each axis has three forms: its last tile is whole, lacks one output, or lacks more.
+    assert (simd.stats() - before).compiles <= 1 + 3 * 3
 
 
 @long
