@@ -36,6 +36,20 @@
 #define WF_GATHER16(type, elements, count, indices, singly) (singly)
 #endif
 
+/* The instruction for the scalar primitive dot_pairs, which compilers do not find in its `portable` expression. */
+#ifdef __AVX512BW__
+typedef short wf_short32 __attribute__((ext_vector_type(32)));
+#define WF_DOT_PAIRS16(a, b, portable)                                                                                 \
+    as_int16(__builtin_ia32_pmaddwd512(__builtin_astype(a, wf_short32), __builtin_astype(b, wf_short32)))
+#else
+#define WF_DOT_PAIRS16(a, b, portable) (portable)
+#endif
+#ifdef __AVX2__
+#define WF_DOT_PAIRS8(a, b, portable) as_int8(__builtin_ia32_pmaddwd256(as_short16(a), as_short16(b)))
+#else
+#define WF_DOT_PAIRS8(a, b, portable) (portable)
+#endif
+
 /* Vectors at any address. PoCL makes three stores of vstore16. */
 typedef int loose_word __attribute__((aligned(1), may_alias));
 #define WF_LOOSE(type) typedef struct __attribute__((packed)) { type lanes; } loose_##type;

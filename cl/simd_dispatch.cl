@@ -40,6 +40,7 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1))) void weft_dispatch(
     const int workers = get_num_groups(0), self = get_group_id(0);
     volatile __global int *finished = counters, *departed = counters + 1, *claimed = counters + $PITCH;
     for (int step = 0, before = 0; step < steps && await(finished, before); step++) {
+        mem_fence(CLK_GLOBAL_MEM_FENCE);
         const int items = record[1];
         for (int turn = 0; turn < workers && *finished < before + items; turn++) {
             const int owner = (self + turn) % workers;
@@ -49,6 +50,7 @@ __kernel __attribute__((reqd_work_group_size(1, 1, 1))) void weft_dispatch(
             int done = 0;
             for (int item; *next < end - begin && (item = begin + atomic_inc(next)) < end; done++)
                 run_item(record, item, scratch, buffers);
+            mem_fence(CLK_GLOBAL_MEM_FENCE);
             if (done)
                 atomic_add(finished, done);
         }

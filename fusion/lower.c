@@ -231,7 +231,7 @@ static wf_point lower_contraction(lowering *self, bool plain) {
     }
     wf_point right = right_point(self, node->tensor, &left, point.at[op->axis], plain);
     wf_ref a = value_at(self, node->inputs[0], &left), b = value_at(self, node->inputs[1], &right);
-    self->product = reduce(self, WF_ADD, wf_compute(ir, WF_MUL, op->dtype, a, b), depth);
+    self->product = reduce(self, WF_ADD, wf_compute(ir, op->scalar, op->dtype, a, b), depth);
     if (!plain) {
         wf_contraction *contraction = &self->draft.kernel.contraction;
         self->draft.batch_leads =

@@ -10,7 +10,8 @@
 enum { WF_TINY_EXTENT = 4 };
 
 /* The `form` of a prepared WF_CONTRACT. Its axes, and those of input 0, are [batch..., rows..., column, depth...]:
- * `offset` counts the batch axes, and `axis` is the column's. Input 1 has each of those runs flattened. */
+ * `offset` counts the batch axes, and `axis` is the column's. Input 1 has each of those runs flattened.
+ * `scalar` multiplies the two. */
 typedef enum wf_contraction_form {
     WF_CONTRACTION_TILES = 1, /* input 1 is [batch, depth, column] */
     WF_CONTRACTION_LIBRARY,   /* the same, and both inputs are stored row-major */

@@ -136,7 +136,8 @@ static weft_tensor *with_padding_stored(wf_arena *arena, weft_tensor *x, int dep
     return input && input->status == WEFT_OK ? wf_node(x->context, &x->op, 1, &input) : input;
 }
 
-static weft_tensor *as_tiles(const wf_preparation *preparation, const wf_roles *role, wf_contraction_form form) {
+static weft_tensor *as_tiles(const wf_preparation *preparation, const wf_roles *role, wf_contraction_form form,
+                             wf_scalar multiply) {
     int rank = role->shape.count;
     int64_t columns = extent_of(role, role->columns);
     weft_dims left_shape = {0};
@@ -148,6 +149,7 @@ static weft_tensor *as_tiles(const wf_preparation *preparation, const wf_roles *
 
     wf_op op = wf_op_of(WF_CONTRACT, role->left->op.dtype, left_shape);
     op.form = form;
+    op.scalar = multiply;
     op.offset = __builtin_popcountll(role->batch);
     op.axis = column_axis;
     op.extents[column_axis] = columns;
@@ -206,5 +208,7 @@ weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tens
     weft_tensor *padded = shallow ? with_padding_stored(preparation->arena, role.left, 0, false) : NULL;
     role.left = padded ? padded : role.left;
     WF_CHECK_OPERANDS("contract", role.left);
-    return as_tiles(preparation, &role, form);
+    bool in_pairs = form == WF_CONTRACTION_PANELS && wf_pair_terms(&role);
+    WF_CHECK_OPERANDS("contract", role.left, role.right);
+    return as_tiles(preparation, &role, form, in_pairs ? WF_DOT_PAIRS : WF_MUL);
 }

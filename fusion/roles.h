@@ -25,4 +25,7 @@ weft_tensor *wf_unpermute(weft_tensor *x, weft_dims shape, weft_dims order);
 /* The contraction by Winograd's method, or NULL unless it is a convolution that gains from that. */
 weft_tensor *wf_prepare_winograd(const wf_preparation *preparation, const wf_roles *roles);
 
+/* If the operands are small integers, makes each element of them a pair of terms for WF_DOT_PAIRS, or an error. */
+bool wf_pair_terms(wf_roles *roles);
+
 #endif

@@ -74,6 +74,8 @@ static wf_word write_operation(wf_writer *writer, wf_ref ref) {
     switch (value.kind) {
     case WF_IR_SCALAR:
         text = wf_scalar_text(writer, value.scalar, wf_at(&writer->ir, value.operands[0])->dtype, width, in[0], in[1]);
+        if (value.scalar == WF_DOT_PAIRS && width >= 8)
+            text = WF_TEXT(writer, "WF_DOT_PAIRS%d(%s, %s, %s)", width, in[0], in[1], text);
         break;
     case WF_IR_SELECT: text = select_text(writer, &value, in); break;
     case WF_IR_BOTH: text = WF_TEXT(writer, "%s & %s", in[0], in[1]); break;

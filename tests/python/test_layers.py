@@ -192,3 +192,13 @@ def test_ngram_counts(ctx, mode):
     pool = {"pool_int64s": [2, 0, 1, 2, 0, 0, 2, 1, 0], "ngram_counts": [0, 2, 6], "ngram_indexes": [4, 1, 0, 2, 3]}
     options = {"min_gram_length": 1, "max_gram_length": 3, "max_skip_count": 2, "weights": [0.5, 1.5, 2.0, 3.0, 7.0]}
     agree(ctx, "TfIdfVectorizer", np.int32(integers(np.uint8, 3, 20) % 3), mode=mode, **pool, **options)
+
+
+@pytest.mark.parametrize("columns", [9, 70])
+def test_integer_products_are_exact_at_the_extremes(every_ctx, columns):
+    rng = np.random.default_rng(columns)
+    a, b = rng.choice(np.uint8([0, 255, 3]), (13, 600)), rng.choice(np.int8([-128, 127, -1]), (600, columns))
+    a_zero, b_zero = np.uint8(255), np.int8(-128)
+    operands = [every_ctx.tensor(a), every_ctx.tensor(a_zero), every_ctx.constant(b), every_ctx.constant(b_zero)]
+    expected = (np.int32(a) - a_zero) @ (np.int32(b) - b_zero)
+    np.testing.assert_array_equal(w.matmul_integer(*operands).numpy(), expected)
