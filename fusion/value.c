@@ -97,7 +97,18 @@ wf_ref wf_compute(wf_ir *ir, wf_scalar scalar, weft_dtype dtype, wf_ref a, wf_re
     return stays_in_range ? result : fit(ir, result, dtype);
 }
 
+/* A small f32 as the nearest i32: beside the bias, a float's last bit is its units. */
+static wf_ref nearest_integer(wf_ir *ir, wf_ref value) {
+    wf_ref bias = wf_number(ir, WEFT_F32, 0x1.8p23);
+    wf_ref bits = retype(ir, WF_IR_BITCAST, raw(ir, WF_ADD, value, bias), WEFT_I32);
+    return raw(ir, WF_SUB, bits, wf_literal_of_bits(ir, WEFT_I32, (wf_literal)wf_at(ir, bias)->number));
+}
+
 static wf_ref saturate(wf_ir *ir, wf_ref value, weft_dtype to) {
+    wf_instruction source = *wf_at(ir, value);
+    bool narrow = weft_dtype_size(to) < 4;
+    bool rounds = narrow && source.kind == WF_IR_SCALAR && source.scalar == WF_ROUND && source.dtype == WEFT_F32;
+    value = rounds ? source.operands[0] : value;
     weft_dtype from = wf_at(ir, value)->dtype;
     bool is_signed = wf_dtype_in(to, WF_SIGNED);
     double limit = ldexp(1, 8 * (int)weft_dtype_size(to) - is_signed);
@@ -105,8 +116,10 @@ static wf_ref saturate(wf_ir *ir, wf_ref value, weft_dtype to) {
     if (is_signed)
         value = wf_select(ir, raw(ir, WF_EQUAL, value, value), value, zero);
     value = wf_select(ir, raw(ir, WF_LESS, lowest, value), value, lowest);
-    if (weft_dtype_size(to) < 4)
-        return retype(ir, WF_IR_CONVERT, with_number(ir, WF_MINIMUM, value, limit - 1), WEFT_I32);
+    if (narrow) {
+        value = with_number(ir, WF_MINIMUM, value, limit - 1);
+        return rounds ? nearest_integer(ir, value) : retype(ir, WF_IR_CONVERT, value, WEFT_I32);
+    }
     /* The highest integer is no float, so it is selected after converting. */
     wf_ref fits = with_number(ir, WF_LESS, value, limit);
     wf_ref converted = retype(ir, WF_IR_CONVERT, wf_select(ir, fits, value, zero), to);

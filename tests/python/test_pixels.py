@@ -77,3 +77,10 @@ def test_a_gamma_is_as_close_as_any_power(every_ctx, gamma):
     with np.errstate(invalid="ignore"):
         expected = np.float64(x) ** np.float64(np.float32(gamma))
     np.testing.assert_allclose(w.pow_scalar(every_ctx.tensor(x), gamma).numpy(), expected, rtol=4 * 2.0**-23)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.uint16, np.int16])
+def test_rounding_into_pixels_saturates_and_sends_ties_to_even(every_ctx, dtype):
+    ends = np.iinfo(dtype).min, np.iinfo(dtype).max
+    x = np.float32([*np.add.outer([0, *ends], np.arange(-3, 3, 0.25)).ravel(), 0.49999997, 1e30, -np.inf, np.nan])
+    same(w.cast(w.round(every_ctx.tensor(x)), dtype).numpy(), np.nan_to_num(np.clip(np.rint(x), *ends)).astype(dtype))
