@@ -5,7 +5,6 @@
 
 /* How far the zeros reach to either side of their middle. */
 enum { ZERO_BYTES = 32 << 10 };
-enum { FEWEST_SPILLED_LANES = 8 };
 enum { NEAR_LANES = 16 }; /* of WF_GATHER16 */
 
 static wf_word deeper(wf_word word, wf_word other) {
@@ -58,23 +57,14 @@ static wf_word read_inside_buffer(wf_writer *writer, const wf_address *address) 
     return fast;
 }
 
-/* A processor gets many offsets from memory sooner than from a register. Its own gather instruction is slower than
- * either, and `volatile` keeps the compiler from choosing it. */
-static const char *read_singly(wf_writer *writer, const wf_address *address, const char *pointer, wf_word offsets) {
-    int width = address->width;
-    bool spills = writer->emission->target->schedule == WEFT_SCHEDULE_SIMD && width >= FEWEST_SPILLED_LANES;
-    if (spills) {
-        const char *type =
-            WF_TEXT(writer, "volatile union { %s all; %s at[%d]; }", wf_type_name(writer->lane_index_dtype, width),
-                    wf_type_name(writer->lane_index_dtype, 1), width);
-        offsets = wf_define(writer, offsets.depth, type, WF_TEXT(writer, "{%s}", offsets.text));
+/* A processor's gather instruction is slower than single loads, and `volatile` keeps the compiler from choosing it. */
+static const char *read_singly(wf_writer *writer, const wf_address *address, const char *pointer, const char *offsets) {
+    if (writer->emission->target->schedule == WEFT_SCHEDULE_SIMD)
         pointer = WF_TEXT(writer, "((%s volatile %s *)%s)", wf_space_of(writer, address),
                           address->packed > 1 ? "loose_word" : wf_type_name(address->dtype, 1), pointer);
-    }
     wf_text lanes = {.arena = writer->arena};
-    for (int lane = 0; lane < width; lane++)
-        wf_text_add(&lanes, spills ? "%s%s[%s.at[%u]]" : "%s%s[%s.s%x]", lane ? ", " : "", pointer, offsets.text,
-                    (unsigned)lane);
+    for (int lane = 0; lane < address->width; lane++)
+        wf_text_add(&lanes, "%s%s[%s.s%x]", lane ? ", " : "", pointer, offsets, (unsigned)lane);
     return lanes.chars;
 }
 
@@ -92,7 +82,7 @@ static wf_word read_scattered(wf_writer *writer, const wf_address *address, wf_r
     offsets = wf_define(writer, offsets.depth, type, offsets.text);
     const char *vector = wf_type_name(address->dtype, address->width);
     wf_word value = deeper(first, offsets);
-    value.text = WF_TEXT(writer, "(%s)(%s)", vector, read_singly(writer, address, pointer, offsets));
+    value.text = WF_TEXT(writer, "(%s)(%s)", vector, read_singly(writer, address, pointer, offsets.text));
     int64_t count = writer->kernel->bindings.at[address->binding].elements / address->packed;
     if (address->width == NEAR_LANES && weft_dtype_size(address->dtype) == 4 && count >= (int64_t)2 * NEAR_LANES &&
         writer->lane_index_dtype == WEFT_I32 && !predicate)
