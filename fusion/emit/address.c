@@ -94,7 +94,7 @@ void wf_prefetch(wf_writer *writer, const wf_address *address, wf_word pointer) 
     const wf_binding *binding = &writer->kernel->bindings.at[address->binding];
     int64_t size = (int64_t)weft_dtype_size(address->dtype);
     if (writer->emission->target->schedule != WEFT_SCHEDULE_SIMD || address->stride < 1 ||
-        !wf_is_shuffled(writer, address) || size * address->width * address->stride < LINE_BYTES / 2 ||
+        !wf_is_shuffled(writer, address) || size * address->width * address->stride < LINE_BYTES / 4 ||
         writer->varying || binding->elements / address->packed * size < LEAST_BYTES ||
         (writer->kernel->contraction.sum &&
          address->binding == wf_at(&writer->kernel->ir, writer->kernel->contraction.right)->number))
