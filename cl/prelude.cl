@@ -25,7 +25,7 @@
 #define WF_VECTOR_AT(elements, start) (((const loose_int16 *)((size_t)(elements) + 4 * (start)))->lanes)
 #define WF_GATHER16(type, elements, count, indices, singly)                                                            \
     ({                                                                                                                 \
-        long start = min((long)(indices).s0, (long)(count) - 32);                                                      \
+        long start = min((long)(indices).s0, (long)(count)-32);                                                        \
         int16 places = (indices) - (int)start;                                                                         \
         __builtin_ia32_ucmpd512_mask(places, (int16)32, 1, 0xffff) == 0xffff                                           \
             ? as_##type(__builtin_ia32_vpermi2vard512(WF_VECTOR_AT(elements, start), places,                           \
@@ -52,10 +52,14 @@ typedef short wf_short32 __attribute__((ext_vector_type(32)));
 
 /* Vectors at any address. PoCL makes three stores of vstore16. */
 typedef int loose_word __attribute__((aligned(1), may_alias));
-#define WF_LOOSE(type) typedef struct __attribute__((packed)) { type lanes; } loose_##type;
+#define WF_LOOSE(type)                                                                                                 \
+    typedef struct __attribute__((packed)) {                                                                           \
+        type lanes;                                                                                                    \
+    } loose_##type;
 #define WF_LOOSE_WIDTHS(type) WF_LOOSE(type##2) WF_LOOSE(type##4) WF_LOOSE(type##8) WF_LOOSE(type##16)
 #define WF_LOOSE_INTEGERS(type) WF_LOOSE_WIDTHS(type) WF_LOOSE_WIDTHS(u##type)
-WF_LOOSE_INTEGERS(char) WF_LOOSE_INTEGERS(short) WF_LOOSE_INTEGERS(int) WF_LOOSE_INTEGERS(long) WF_LOOSE_WIDTHS(float)
+WF_LOOSE_INTEGERS(char)
+WF_LOOSE_INTEGERS(short) WF_LOOSE_INTEGERS(int) WF_LOOSE_INTEGERS(long) WF_LOOSE_WIDTHS(float)
 #ifdef cl_khr_fp64
-WF_LOOSE_WIDTHS(double)
+    WF_LOOSE_WIDTHS(double)
 #endif
