@@ -52,6 +52,7 @@ typedef short wf_short32 __attribute__((ext_vector_type(32)));
 
 /* Vectors at any address. PoCL makes three stores of vstore16. */
 typedef int loose_word __attribute__((aligned(1), may_alias));
+/* clang-format off */
 #define WF_LOOSE(type)                                                                                                 \
     typedef struct __attribute__((packed)) {                                                                           \
         type lanes;                                                                                                    \
@@ -63,3 +64,4 @@ WF_LOOSE_INTEGERS(short) WF_LOOSE_INTEGERS(int) WF_LOOSE_INTEGERS(long) WF_LOOSE
 #ifdef cl_khr_fp64
     WF_LOOSE_WIDTHS(double)
 #endif
+    /* clang-format on */

@@ -75,4 +75,6 @@ def test_new_sizes_stop_compiling(name, resized, shuffled, configuration):
         outputs = program.run(each)
         assert number < 10 or (ctx.stats() - before).compiles == 0
         if number % 9 == 0:
-            assert modelsuite.relative_error(outputs, session.run(None, each)) <= BOUND
+            for output, expected in zip(outputs, session.run(None, each), strict=True):
+                # ONNX Runtime's sigmoid gives multiples of 2^-24, and some of these pictures score near 0 throughout.
+                np.testing.assert_allclose(output, expected, rtol=0, atol=BOUND * np.abs(expected).max() + 2**-23)
