@@ -29,7 +29,9 @@ static wf_nest_axis *sliding_rows(const wf_nest *nest, bool *fills_a_step) {
     WF_EACH (axis, nest->axes)
         rows = axis->varies && axis->unroll > 1 && !axis->lanes && !axis->reduced ? axis : rows;
     *fills_a_step = rows && rows->extent >= rows->unroll;
-    return kernel->passes && !kernel->contraction.sum && nest->axes.count <= MOST_AXES ? rows : NULL;
+    /* Across lanes that vary, which loads coincide would depend on the width. */
+    return kernel->passes && !kernel->contraction.sum && !nest->writer->lanes && nest->axes.count <= MOST_AXES ? rows
+                                                                                                               : NULL;
 }
 
 /* From the axis `cut` inwards. Closes every open scope. */
