@@ -20,7 +20,9 @@ def new_context(**options):
 
 @functools.cache
 def context(name):
-    return new_context(**weftlib.CONFIGURATIONS[name])
+    made = new_context(**weftlib.CONFIGURATIONS[name])
+    made.configuration = name
+    return made
 
 
 def _fixture(name):

@@ -22,8 +22,9 @@ HANG_SECONDS = 60
 
 
 @cache
-def _context(configuration):
-    return weftlib.Context(**weftlib.CONFIGURATIONS[configuration])
+def direct_context(configuration):
+    """The bounds are those of direct sums. test_winograd.py and test_random_networks.py check the other method."""
+    return weftlib.Context(**weftlib.CONFIGURATIONS[configuration], direct_convolutions=True)
 
 
 def failure(graph, context):
@@ -35,7 +36,7 @@ def failure(graph, context):
 
 def _failure_in_child(graph, configuration):
     signal.alarm(HANG_SECONDS)
-    result = failure(graph, _context(configuration))
+    result = failure(graph, direct_context(configuration))
     signal.alarm(0)
     return result
 
@@ -75,7 +76,7 @@ def shrink(graph, fails):
 
 
 def replay(path, configuration):
-    graph, context = pickle.loads(path.read_bytes()), _context(configuration)
+    graph, context = pickle.loads(path.read_bytes()), direct_context(configuration)
     print(graph, weftlib.explain(*graph.build(context, {})), sep="\n", flush=True)
     result = failure(graph, context)
     print(result or "right")

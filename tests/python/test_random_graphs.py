@@ -4,11 +4,12 @@ import pytest
 
 import bounded
 import randomgraph
-from fuzz import failure
+from fuzz import direct_context, failure
 
 
 def check(context, seeds, variant=0):
     """Runs the graphs as one, which takes one OpenCL program and lets the fuser mix them."""
+    context = direct_context(context.configuration)
     graphs = {seed: randomgraph.generate(seed, variant) for seed in seeds}
     joined = bounded.Graph([node for graph in graphs.values() for node in graph.outputs], graphs[seeds[0]].as_program)
     if together := failure(joined, context):
