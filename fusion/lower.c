@@ -18,7 +18,9 @@ typedef struct lowering {
     wf_map visited; /* by node */
 } lowering;
 
-/* The recursion is as deep as a group is large, which grouping bounds. */
+/* The recursion is as deep as a group is large, which grouping bounds. Most of it is elementwise, and takes little
+ * stack if the other cases keep their own frames. */
+#define OWN_FRAME __attribute__((noinline))
 static wf_ref value_at(lowering *self, int node, const wf_point *point);
 
 static const wf_dag_node *node_at(const lowering *self, int node) {
@@ -37,7 +39,7 @@ static int bind(lowering *self, int buffer, weft_dtype dtype, bool written) {
     return kernel->bindings.count - 1;
 }
 
-static wf_ref load(lowering *self, int node, const wf_point *point) {
+OWN_FRAME static wf_ref load(lowering *self, int node, const wf_point *point) {
     const wf_op *op = &node_at(self, node)->tensor->op;
     const wf_home *home = wf_home_of(self->homes, node);
     wf_ref index = wf_element_index(self->ir, &home->layout, wf_op_shape(op), point);
@@ -48,7 +50,7 @@ static wf_ref load(lowering *self, int node, const wf_point *point) {
     return wf_from_stored(self->ir, wf_ir_intern(self->ir, instruction), op->dtype);
 }
 
-static void store(lowering *self, wf_home *home, int node, const wf_point *point, wf_ref value) {
+OWN_FRAME static void store(lowering *self, wf_home *home, int node, const wf_point *point, wf_ref value) {
     const wf_op *op = &node_at(self, node)->tensor->op;
     wf_draft_store added = {.binding = bind(self, home->buffer, op->dtype, true),
                             .value = wf_to_stored(self->ir, value, op->dtype)};
@@ -69,7 +71,7 @@ static wf_ref reduce(lowering *self, wf_scalar scalar, wf_ref term, uint64_t var
                                                    .number = (int64_t)variables});
 }
 
-static wf_ref moved(lowering *self, const wf_dag_node *node, const wf_point *point) {
+OWN_FRAME static wf_ref moved(lowering *self, const wf_dag_node *node, const wf_point *point) {
     wf_ref inside;
     wf_point source = wf_input_point(self->ir, node->tensor, point, &inside);
     wf_ref value = value_at(self, node->inputs[0], &source);
@@ -77,7 +79,7 @@ static wf_ref moved(lowering *self, const wf_dag_node *node, const wf_point *poi
     return inside ? wf_select(self->ir, inside, value, wf_literal_of_bits(self->ir, op->dtype, op->literal)) : value;
 }
 
-static wf_ref gathered(lowering *self, const wf_dag_node *node, const wf_point *point) {
+OWN_FRAME static wf_ref gathered(lowering *self, const wf_dag_node *node, const wf_point *point) {
     int axis = node->tensor->op.axis;
     wf_point source = *point;
     wf_ref index = value_at(self, node->inputs[1], point);
@@ -88,6 +90,12 @@ static wf_ref gathered(lowering *self, const wf_dag_node *node, const wf_point *
         index = wf_compute(self->ir, WF_AND, WEFT_I32, index, wf_number(self->ir, WEFT_I32, (double)highest));
     source.at[axis] = wf_position(self->ir, index, extent, point->valid);
     return value_at(self, node->inputs[0], &source);
+}
+
+OWN_FRAME static wf_ref reduced(lowering *self, const wf_dag_node *node, const wf_point *point) {
+    wf_point source = wf_reduced_point(self->ir, node->tensor, point, &self->inner, self->group->inner_shape);
+    return reduce(self, node->tensor->op.scalar, value_at(self, node->inputs[0], &source),
+                  wf_point_variables(self->ir, &self->inner));
 }
 
 static wf_ref mapped(lowering *self, const wf_dag_node *node, const wf_point *point) {
@@ -113,7 +121,7 @@ static wf_ref choose(wf_ir *ir, wf_ref coordinate, const wf_ref *values, int cou
     return chosen;
 }
 
-static wf_ref transformed(lowering *self, const wf_dag_node *node, const wf_point *point) {
+OWN_FRAME static wf_ref transformed(lowering *self, const wf_dag_node *node, const wf_point *point) {
     enum { PITCH = WF_WINOGRAD_MOST_POINTS };
     const wf_op *op = &node->tensor->op;
     const int64_t *from = &node->tensor->inputs[0]->op.extents[op->axis], *to = &op->extents[op->axis];
@@ -144,11 +152,7 @@ static wf_ref compute(lowering *self, const wf_dag_node *node, const wf_point *p
     case WF_GATHER: return gathered(self, node, point);
     case WF_TRANSFORM: return transformed(self, node, point);
     case WF_CONTRACT: return self->product;
-    case WF_REDUCE: {
-        wf_point source = wf_reduced_point(self->ir, node->tensor, point, &self->inner, self->group->inner_shape);
-        return reduce(self, op->scalar, value_at(self, node->inputs[0], &source),
-                      wf_point_variables(self->ir, &self->inner));
-    }
+    case WF_REDUCE: return reduced(self, node, point);
     default: return wf_is_movement(op->primitive) ? moved(self, node, point) : mapped(self, node, point);
     }
 }
@@ -253,9 +257,9 @@ static wf_point open_loops(lowering *self) {
     const wf_group *group = self->group;
     wf_point point = wf_new_point(self->ir, group->shape);
     for (int i = 0, inner = 0; i < group->shape.count; i++) {
-        bool reduced = group->reduced_axes & WF_BIT(i);
-        add_loop(self, point.at[i], reduced ? WF_LOOP_REDUCED : WF_LOOP_PLAIN);
-        if (reduced)
+        bool is_reduced = group->reduced_axes & WF_BIT(i);
+        add_loop(self, point.at[i], is_reduced ? WF_LOOP_REDUCED : WF_LOOP_PLAIN);
+        if (is_reduced)
             self->inner.at[inner++] = point.at[i];
     }
     if (!group->reduced_axes) {

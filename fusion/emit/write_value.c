@@ -85,15 +85,41 @@ static wf_word write_operation(wf_writer *writer, wf_ref ref) {
     return wf_define(writer, depth, type, text);
 }
 
+static bool is_operation(const wf_instruction *instruction) {
+    return instruction->kind == WF_IR_BOTH ||
+           (instruction->kind >= WF_IR_INDEX_VALUE && instruction->kind != WF_IR_LOAD);
+}
+
+/* Operands first, without recursion: a chain of them can be thousands long. */
+static wf_word write_operations(wf_writer *writer, wf_ref last) {
+    WF_LIST(wf_ref) pending = {0};
+    WF_PUSH(writer->arena, pending, last);
+    while (pending.count) {
+        wf_ref ref = pending.at[pending.count - 1], first = 0;
+        for (int i = 2; i >= 0; i--) {
+            wf_ref operand = wf_at(&writer->ir, ref)->operands[i];
+            first = is_operation(wf_at(&writer->ir, operand)) && !wf_known_word(writer, operand) ? operand : first;
+        }
+        if (first) {
+            WF_PUSH(writer->arena, pending, first);
+        } else {
+            wf_remember_word(writer, ref, write_operation(writer, ref));
+            pending.count--;
+        }
+    }
+    return writer->words.at[last];
+}
+
 wf_word wf_write(wf_writer *writer, wf_ref ref) {
     const wf_word *known = wf_known_word(writer, ref);
     if (known)
         return *known;
-    wf_instruction_kind kind = wf_at(&writer->ir, ref)->kind;
-    wf_word word = wf_is_index(kind) || kind == WF_IR_WITHIN ? wf_write_index(writer, ref)
-                   : kind == WF_IR_LITERAL                   ? write_literal(writer, wf_at(&writer->ir, ref))
-                   : kind == WF_IR_LOAD                      ? wf_write_load(writer, ref)
-                                                             : write_operation(writer, ref);
+    const wf_instruction *instruction = wf_at(&writer->ir, ref);
+    if (is_operation(instruction))
+        return write_operations(writer, ref);
+    wf_word word = instruction->kind == WF_IR_LITERAL ? write_literal(writer, instruction)
+                   : instruction->kind == WF_IR_LOAD  ? wf_write_load(writer, ref)
+                                                      : wf_write_index(writer, ref);
     wf_remember_word(writer, ref, word);
     return word;
 }
