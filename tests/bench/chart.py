@@ -6,7 +6,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-RUNTIMES = {"Weft": "#1f6fb2", "OpenVINO, f32": "#b8b8b8"}
+RUNTIMES = {"Weft, --device auto": "#1f6fb2", "OpenVINO, f32": "#b8b8b8"}
 
 
 def speeds(text):
@@ -15,13 +15,13 @@ def speeds(text):
     for line in text.splitlines():
         cells = [cell.strip() for cell in line.split("|")[1:-1]]
         if len(cells) > 3 and cells[1] in found and cells[3] != "-":
-            found[cells[1]][cells[0]] = 1 / float(cells[3])
+            found[cells[1]][cells[0].split(" of ")[0]] = 1 / float(cells[3])
     return found
 
 
 def main(results, picture):
     found = speeds(Path(results).read_text())
-    models = list(found["Weft"])
+    models = list(found["Weft, --device auto"])
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "weft"})
     figure, axes = plt.subplots(figsize=(7, 0.42 * len(models) + 1), layout="constrained")
     for place, (runtime, colour) in enumerate(RUNTIMES.items()):
