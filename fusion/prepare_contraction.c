@@ -194,7 +194,8 @@ weft_tensor *wf_prepare_contraction(const wf_preparation *preparation, weft_tens
 
     wf_contraction_form form = choose_form(preparation, &role);
     bool packed_once = is_constant(preparation, role.right) && form != WF_CONTRACTION_TILES;
-    bool few_rows = extent_of(&role, role.rows) <= WF_TINY_EXTENT && form != WF_CONTRACTION_LIBRARY;
+    int64_t few = preparation->shapes_vary && is_constant(preparation, role.right) ? 1 : WF_TINY_EXTENT;
+    bool few_rows = extent_of(&role, role.rows) <= few && form != WF_CONTRACTION_LIBRARY;
     if (extent_of(&role, role.columns) <= WF_TINY_EXTENT || (few_rows && !packed_once))
         return as_reduction(preparation, &role);
     bool may_transform = form == WF_CONTRACTION_PANELS && packed_once && !preparation->target->direct_convolutions;

@@ -4,8 +4,9 @@
 #include "fusion/emit/schedule.h"
 #include "fusion/value.h"
 
-/* A float sum moves into a second accumulator after so many terms, so that its error does not grow with its length. */
-enum { TERMS_PER_FLUSH = 32 };
+/* A float sum moves into a second accumulator after so many terms, so that its error does not grow with its length.
+ * A contraction has no registers for those, so it keeps them in memory, and does that less often. */
+enum { TERMS_PER_FLUSH = 32, PRODUCTS_PER_FLUSH = 256 };
 enum { ABREAST = 4, MOST_KEPT_BYTES = 32 << 10 };
 
 /* One point of the unrolled axes. */
@@ -144,6 +145,11 @@ static wf_ref identity_of(wf_writer *writer, const wf_instruction *reduction) {
     return wf_number(&writer->ir, reduction->dtype, wf_identity(reduction->scalar));
 }
 
+static int steps_per_flush(const tile *self) {
+    return self->kernel->contraction.sum ? (int)wf_ceil_power_of_two(PRODUCTS_PER_FLUSH / self->terms)
+                                         : TERMS_PER_FLUSH;
+}
+
 static bool is_flushed(const tile *self, const wf_instruction *reduction) {
     int64_t length = 1;
     bool varies = false;
@@ -151,8 +157,8 @@ static bool is_flushed(const tile *self, const wf_instruction *reduction) {
         length *= axis->reduced ? wf_axis_steps(axis, self->writer->width) : 1;
         varies |= axis->reduced && axis->varies;
     }
-    return reduction->scalar == WF_ADD && weft_dtype_is_float(reduction->dtype) && !self->kernel->contraction.sum &&
-           (varies || length / wf_max(self->nest->sharers, 1) > 2 * TERMS_PER_FLUSH);
+    return reduction->scalar == WF_ADD && weft_dtype_is_float(reduction->dtype) &&
+           (varies || 2 * length / wf_max(self->nest->sharers, 1) > (int64_t)3 * steps_per_flush(self));
 }
 
 static accumulator declare_accumulator(const tile *self, const wf_instruction *reduction) {
@@ -163,7 +169,7 @@ static accumulator declare_accumulator(const tile *self, const wf_instruction *r
     WF_LINE(writer, "%s %s = %s;", type, declared.name,
             wf_write_at_width(writer, identity_of(writer, reduction), width));
     if (declared.total)
-        WF_LINE(writer, "%s %s = 0;", type, declared.total);
+        WF_LINE(writer, "%s%s %s = 0;", self->kernel->contraction.sum ? "volatile " : "", type, declared.total);
     return declared;
 }
 
@@ -209,8 +215,9 @@ static wf_ref finish(const tile *self, const wf_instruction *reduction, const ac
     return wf_named_value(writer, value, reduction->dtype, width > 1);
 }
 
-static void flush(wf_writer *writer, const char *counter, const accumulator *all, int count) {
-    wf_open_scope(writer, WF_TEXT(writer, "if (++%s %% %d == 0)", counter, TERMS_PER_FLUSH));
+static void flush(const tile *self, const char *counter, const accumulator *all, int count) {
+    wf_writer *writer = self->writer;
+    wf_open_scope(writer, WF_TEXT(writer, "if (++%s %% %d == 0)", counter, steps_per_flush(self)));
     for (int i = 0; i < count; i++)
         if (all[i].total)
             WF_LINE(writer, "%s += %s, %s = 0;", all[i].total, all[i].name, all[i].name);
@@ -260,7 +267,7 @@ static void write_pass(const tile *self, const wf_ref *reductions, int count) {
         }
     }
     if (counter)
-        flush(writer, counter, all, total);
+        flush(self, counter, all, total);
     close_scopes(writer, opened);
     for (int i = 0; i < self->results * count; i++)
         self->finished[i / count][reductions[i % count]] =
