@@ -254,7 +254,7 @@ class Report:
                 print_row([f"geometric mean of {len(ratios)}", label(peer), None, mean, *blanks])
                 if peer == "fallback":
                     self.target("fallback: speed / ONNX Runtime's, geometric mean", 1 / mean, "at least", 0.5)
-                if peer == "auto":
+                if peer == "auto" and not names:
                     self.target("speed / ONNX Runtime's, geometric mean", 1 / mean, "at least", 1.5)
                     self.target("speed / ONNX Runtime's, slowest model", 1 / max(ratios), "at least", 0.9)
         if len(leads := list(filter(None, leads))) > 1:
