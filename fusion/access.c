@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Costs are in vector instructions. */
-enum { FUNCTION_COST = 12, LANE_COMBINE_COST = 10, MOST_SHUFFLED_STRIDE = 4, ASSUMED_VARYING_EXTENT = 256 };
+enum { FUNCTION_COST = 12, LANE_COMBINE_COST = 10, ASSUMED_VARYING_EXTENT = 256 };
 
 typedef struct access {
     wf_ref index;
@@ -112,7 +112,7 @@ static double access_cost(const wf_ir *ir, wf_ref index, int variable, double la
     wf_stride stride = wf_stride_of(ir, index, variable);
     if (!stride.irregular && wf_abs(stride.factor) <= 1)
         return 1;
-    if (!stride.irregular && stride.factor > 0 && stride.factor <= MOST_SHUFFLED_STRIDE)
+    if (!stride.irregular && stride.factor > 0 && stride.factor <= WF_MOST_SHUFFLED_STRIDE)
         return (double)stride.factor + 1;
     return lanes * (stride.irregular || store ? 2 : 1.25);
 }

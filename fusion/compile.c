@@ -34,10 +34,7 @@ static const char *host_reason(const compiler *self, const wf_binding *bindings,
 }
 
 static const char *kernel_host_reason(const compiler *self, const wf_kernel *kernel) {
-    bool computes_f64 = false;
-    WF_EACH (instruction, kernel->ir.code)
-        computes_f64 |= instruction->dtype == WEFT_F64;
-    return host_reason(self, kernel->bindings.at, kernel->bindings.count, computes_f64);
+    return host_reason(self, kernel->bindings.at, kernel->bindings.count, wf_computes_dtype(&kernel->ir, WEFT_F64));
 }
 
 /* The same for a kernel in plans of other sizes: its ops, and how many like it came before. Past a few with the

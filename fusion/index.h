@@ -42,6 +42,9 @@ wf_sum wf_sum_of(const wf_ir *ir, wf_ref index);
 wf_ref wf_index_of(wf_ir *ir, const wf_sum *sum);
 void wf_sum_add(wf_ir *ir, wf_sum *sum, int64_t factor, wf_ref index);
 
+/* Up to this stride, simd kernels move whole vectors and shuffle them. */
+enum { WF_MOST_SHUFFLED_STRIDE = 4 };
+
 /* How an index moves with one variable. */
 typedef struct wf_stride {
     int64_t factor; /* if it is irregular, that of the smallest term that depends on the variable */

@@ -61,3 +61,10 @@ uint64_t wf_choosing_variables(const wf_ir *ir) {
     }
     return variables;
 }
+
+bool wf_computes_dtype(const wf_ir *ir, weft_dtype dtype) {
+    WF_EACH (instruction, ir->code)
+        if (instruction->dtype == dtype)
+            return true;
+    return false;
+}

@@ -100,6 +100,8 @@ wf_ir wf_ir_create(wf_arena *arena);
 /* The instruction as given, with `pass` and `variables` derived: the existing one if there is one. */
 wf_ref wf_ir_intern(wf_ir *ir, wf_instruction instruction);
 
+bool wf_computes_dtype(const wf_ir *ir, weft_dtype dtype);
+
 /* The short variables that choose among computed values, so that their loops must be unrolled. */
 uint64_t wf_choosing_variables(const wf_ir *ir);
 

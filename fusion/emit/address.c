@@ -5,8 +5,6 @@
 
 extern const char wf_cl_lanes[];
 
-enum { MOST_SHUFFLED_STRIDE = 4 };
-
 wf_address wf_address_of(wf_writer *writer, int64_t binding, wf_ref index) {
     wf_ir *ir = &writer->ir;
     wf_address address = {(int)binding, writer->kernel->bindings.at[binding].dtype, wf_width_of(writer, index), index,
@@ -52,7 +50,7 @@ const char *wf_buffer_of(wf_writer *writer, const wf_address *address) {
 }
 
 bool wf_is_shuffled(const wf_writer *writer, const wf_address *address) {
-    int64_t most = writer->emission->target->schedule == WEFT_SCHEDULE_SIMD ? MOST_SHUFFLED_STRIDE : 1;
+    int64_t most = writer->emission->target->schedule == WEFT_SCHEDULE_SIMD ? WF_MOST_SHUFFLED_STRIDE : 1;
     return address->stride && wf_abs(address->stride) <= most;
 }
 

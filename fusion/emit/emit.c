@@ -30,13 +30,6 @@ bool wf_has_functions(const wf_kernel *kernel) {
     return false;
 }
 
-bool wf_computes_dtype(const wf_kernel *kernel, weft_dtype dtype) {
-    WF_EACH (instruction, kernel->ir.code)
-        if (instruction->dtype == dtype)
-            return true;
-    return false;
-}
-
 /* A source with wf_size's marks taken out: the text before each, and after the last. */
 typedef struct template {
     WF_LIST(const char *) pieces;

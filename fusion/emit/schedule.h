@@ -27,6 +27,5 @@ const char *wf_parameters_of(wf_arena *arena, const wf_kernel *kernel);
 /* Roughly the instructions of one instance: those inside the reduced loops, or those outside. */
 int wf_instance_cost(const wf_kernel *kernel, bool inside);
 bool wf_has_functions(const wf_kernel *kernel);
-bool wf_computes_dtype(const wf_kernel *kernel, weft_dtype dtype);
 
 #endif

@@ -206,5 +206,5 @@ int wf_tile_for_simd(wf_arena *arena, const wf_target *target, const wf_kernel *
                   wf_instance_cost(kernel, false)};
     if (kernel->contraction.sum)
         return tile_contraction(&self);
-    return tile_map(&self, target->vector_bytes / (wf_computes_dtype(kernel, WEFT_F64) ? 8 : 4));
+    return tile_map(&self, target->vector_bytes / (wf_computes_dtype(&kernel->ir, WEFT_F64) ? 8 : 4));
 }

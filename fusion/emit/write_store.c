@@ -3,8 +3,6 @@
 #include "fusion/emit/address.h"
 #include "fusion/emit/launch.h"
 
-enum { MOST_INTERLEAVED = 4 };
-
 typedef struct store {
     wf_address address;
     const char *pointer, *value;
@@ -68,7 +66,7 @@ static void write_words(wf_writer *writer, store *const *parts) {
     wf_address words = parts[0]->address;
     words.dtype = WEFT_U32;
     wf_text value = {.arena = writer->arena};
-    for (int i = 0; i < MOST_INTERLEAVED; i++)
+    for (int i = 0; i < WF_MOST_SHUFFLED_STRIDE; i++)
         wf_text_add(&value, "%sconvert_%s(%s) << %d", i ? " | " : "", wf_type_name(WEFT_U32, words.width),
                     parts[i]->value, 8 * i);
     wf_line(writer, wf_move_vector(writer, &words, parts[0]->pointer, value.chars));
@@ -77,7 +75,7 @@ static void write_words(wf_writer *writer, store *const *parts) {
 static void write_whole(wf_writer *writer, store *const *parts, int count) {
     const store *one = parts[0];
     const wf_address *address = &one->address;
-    if (count == MOST_INTERLEAVED && address->dtype == WEFT_U8)
+    if (count == WF_MOST_SHUFFLED_STRIDE && address->dtype == WEFT_U8)
         write_words(writer, parts);
     else if (count > 1)
         write_interleaved(writer, parts, count);
@@ -125,7 +123,7 @@ static int find_interleaved(wf_writer *writer, store *all, int count, store **pa
 }
 
 void wf_write_stores(wf_writer *writer, const wf_ref *stores, int count) {
-    store *all = WF_NEW(writer->arena, store, count), *parts[MOST_INTERLEAVED];
+    store *all = WF_NEW(writer->arena, store, count), *parts[WF_MOST_SHUFFLED_STRIDE];
     for (int i = 0; i < count; i++) {
         parts[0] = &all[i];
         all[i] = prepare(writer, stores[i]);
